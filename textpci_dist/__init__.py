@@ -1,0 +1,22 @@
+"""From clinical notes to a treatment effect, adjusted for confounders that no table records."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from textpci_dist.errors import InputError, TextPCIError
+
+if TYPE_CHECKING:
+    from textpci_dist.results import Results
+    from textpci_dist.workflows.frames import proximal_effect
+    from textpci_dist.workflows.run import run
+
+__all__ = ["InputError", "Results", "TextPCIError", "proximal_effect", "run"]
+
+_HOMES = {"Results": "results", "proximal_effect": "workflows.frames", "run": "workflows.run"}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `textpci --help` and Ray's workers import only what they need.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,53 @@
+"""The columns of the tables that pass between stages or reach the user."""
+
+import polars as pl
+
+# The place of a row in the user's file. Errors give it in place of the row's content.
+ROW = "__row"
+
+# A stored note. `time` stays as the user wrote it, since day-first and month-first can only be told
+# apart once the whole column has been seen. `digest` identifies the text.
+NOTE = pl.Schema(
+    {
+        "note": pl.Int64,
+        ROW: pl.Int64,
+        "patient": pl.String,
+        "category": pl.String,
+        "time": pl.String,
+        "blank": pl.Boolean,
+        "digest": pl.UInt64,
+        "text": pl.String,
+    }
+)
+
+ESTIMATES = pl.Schema(
+    {
+        "analysis": pl.String,
+        "method": pl.String,
+        "adjustment": pl.String,
+        "estimand": pl.String,
+        "estimate": pl.Float64,
+        "se": pl.Float64,
+        "ci_low": pl.Float64,
+        "ci_high": pl.Float64,
+        "p_value": pl.Float64,
+        "n": pl.Int64,
+        "primary": pl.Boolean,
+        "verdict": pl.String,
+    }
+)
+
+DIAGNOSTICS = pl.Schema(
+    {
+        "analysis": pl.String,
+        "name": pl.String,
+        "value": pl.Float64,
+        "low": pl.Float64,
+        "high": pl.Float64,
+        "verdict": pl.String,
+        "message": pl.String,
+        "subject": pl.String,
+    }
+)
+
+ATTRITION = pl.Schema({"analysis": pl.String, "step": pl.String, "patients": pl.Int64, "notes": pl.Int64})
