@@ -1,0 +1,55 @@
+"""A column of the user's table, with what an error about it must say."""
+
+from dataclasses import dataclass, field, replace
+from typing import NoReturn, Self
+
+import polars as pl
+
+from textpci_dist.errors import InputError
+from textpci_dist.schemas import ROW
+from textpci_dist.study.tables import Spelling
+
+# "None" and "Unknown" are absent on purpose: they are often real categories.
+MISSING_MARKERS = ("", "na", "n/a", "#n/a", "nan", "null", ".", "<na>", "nat", "\\n")
+
+
+@dataclass(frozen=True)
+class Column:
+    cells: pl.Series
+    rows: pl.Series
+    source: str
+    spelling: Spelling = field(default_factory=Spelling)
+    semicolons: bool = False
+
+    def text(self) -> pl.Series:
+        """The cells in lower case and without padding; null where a value is missing."""
+        markers = [*MISSING_MARKERS, *(" ".join(mark.lower().split()) for mark in self.spelling.missing)]
+        text = fold(self.cells.cast(pl.String))
+        return text.set(text.is_in(markers).fill_null(False), None)
+
+    def refuse(self, faulty: pl.Series, problem: str, mend: str) -> NoReturn:
+        """Raise an error that points at the first faulty row. It quotes no cell: any may identify a patient."""
+        rows = self.rows.filter(faulty.fill_null(False))
+        others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        raise InputError(f"{self.source}, column '{self.cells.name}', row {rows.min()!s}{others}: {problem}. {mend}")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Unparsed cells under lower-case names, with each row's place in the file."""
+
+    frame: pl.DataFrame
+    source: str
+    spelling: Spelling = field(default_factory=Spelling)
+    semicolons: bool = False
+
+    def __getitem__(self, name: str) -> Column:
+        cells = self.frame[name.lower()].alias(name)
+        return Column(cells, self.frame[ROW], self.source, self.spelling, self.semicolons)
+
+    def filter(self, keep: pl.Series) -> Self:
+        return replace(self, frame=self.frame.filter(keep))
+
+
+def fold(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()

@@ -1,0 +1,81 @@
+"""Dates and times in their everyday spellings."""
+
+import polars as pl
+
+from textpci_dist.values.column import Column
+
+_PARTS = (
+    r"^(?P<date>.*?)"
+    r"(?:(?:t|,? )(?P<hour>\d{1,2}):(?P<minute>\d{2})(?::(?P<second>\d{2})(?:[.,](?P<fraction>\d+))?)?"
+    r" ?(?P<half>am|pm)?"
+    r" ?(?P<zone>z|utc|gmt|(?P<sign>[+-])(?P<zone_hours>\d{2}):?(?P<zone_minutes>\d{2})?)?)?$"
+)
+# Each format is tried only on dates of its shape, so that a two-digit year is never read as the year 20.
+_UNAMBIGUOUS = {
+    "%Y-%m-%d": r"^\d{4}-\d\d?-\d\d?$",
+    "%Y%m%d": r"^\d{8}$",
+    "%d-%B-%Y": r"^\d\d?-[a-z]+-\d{4}$",
+    "%B-%d-%Y": r"^[a-z]+-\d\d?-\d{4}$",
+    "%d%B%Y": r"^\d\d[a-z]+\d{4}$",
+}
+_DAY_AND_MONTH = r"^\d\d?-\d\d?-\d{4}$"
+_SET_FORMAT = 'Set `date_format` in this table\'s section of the study, such as "%d/%m/%Y" or "%m/%d/%y".'
+
+
+def times(column: Column) -> pl.DataFrame:
+    """The column as `clock` (as written) and `offset` (from UTC, where stated); null where missing."""
+    text = column.text()
+    distinct = text.drop_nulls().unique().alias("text").to_frame()
+    parts = distinct.with_columns(pl.col("text").str.extract_groups(_PARTS).struct.unnest())
+    parts = parts.with_columns(date=_dates(parts, text, column))
+    parsed = parts.select("text", clock=pl.col("date").dt.combine(_time_of_day()), offset=_offset())
+    result = text.alias("text").to_frame().join(parsed, on="text", how="left", maintain_order="left")
+    if (unread := text.is_not_null() & result["clock"].is_null()).any():
+        column.refuse(unread, "not a date in a known spelling", f"Write dates like 2020-01-31. {_SET_FORMAT}")
+    return result.drop("text")
+
+
+def _dates(parts: pl.DataFrame, text: pl.Series, column: Column) -> pl.Series:
+    if column.spelling.date_format and not column.cells.dtype.is_temporal():
+        # The time of day is read apart, so a format that spells it out loses that part.
+        date_format = column.spelling.date_format.split("%H")[0].split("%I")[0].rstrip(" T,")
+        dates = parts["date"].str.to_date(date_format, strict=False)
+        return dates.set((dates.dt.year() < 1000).fill_null(False), None)
+
+    dashed = parts["date"].str.replace_all(r"[-/., ]+", "-").str.strip_chars("-")
+
+    def read(date_format: str, shape: str) -> pl.Series:
+        of_shape = dashed.set(~dashed.str.contains(shape).fill_null(False), None)
+        return of_shape.str.to_date(date_format, strict=False)
+
+    def rows(mask: pl.Series) -> pl.Series:
+        return text.is_in(parts["text"].filter(mask.fill_null(False)).implode())
+
+    day_first, month_first = read("%d-%m-%Y", _DAY_AND_MONTH), read("%m-%d-%Y", _DAY_AND_MONTH)
+    only_day_first = day_first.is_not_null() & month_first.is_null()
+    only_month_first = month_first.is_not_null() & day_first.is_null()
+    if only_day_first.any() and only_month_first.any():
+        rarer = min(only_day_first, only_month_first, key=pl.Series.sum)
+        column.refuse(rows(rarer), "the column mixes day-first and month-first dates", "Write all one way.")
+    if not (only_day_first | only_month_first).any() and (day_first != month_first).any():
+        column.refuse(rows(day_first != month_first), "could be day-first or month-first", _SET_FORMAT)
+    readings = [read(*spelling) for spelling in _UNAMBIGUOUS.items()]
+    readings.append(day_first if only_day_first.any() else month_first)
+    return pl.select(pl.coalesce(readings)).to_series()
+
+
+def _number(part: str) -> pl.Expr:
+    return pl.col(part).cast(pl.Int64, strict=False).fill_null(0)
+
+
+def _time_of_day() -> pl.Expr:
+    hour, half = _number("hour"), pl.col("half")
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm").cast(pl.Int64))
+    written = pl.format("{}:{}:{}.{}", hour, _number("minute"), _number("second"), pl.col("fraction").fill_null("0"))
+    return written.str.to_time("%H:%M:%S%.f", strict=False)
+
+
+def _offset() -> pl.Expr:
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    minutes = sign * (60 * _number("zone_hours") + _number("zone_minutes"))
+    return pl.when(pl.col("zone").is_not_null()).then(pl.duration(minutes=minutes))
