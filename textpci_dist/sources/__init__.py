@@ -1,0 +1,1 @@
+"""The user's files, read as unparsed tables and as shards of notes."""

@@ -1,0 +1,123 @@
+"""Notes, converted once to Parquet shards. All of one patient's notes lie in one shard."""
+
+import hashlib
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import polars as pl
+
+from textpci_dist.errors import InputError
+from textpci_dist.schemas import NOTE, ROW
+from textpci_dist.sources.delimited import MAX_CELL_CHARACTERS
+from textpci_dist.sources.tables import TableReader, open_tables
+from textpci_dist.store import Location
+from textpci_dist.study.tables import Notes
+from textpci_dist.values.labels import canonical_ids
+
+MAX_SHARDS = 512
+
+
+@dataclass(frozen=True)
+class NoteFiles:
+    """The user's files of notes. `roles` maps a column of the stored notes to the user's name for it."""
+
+    readers: list[TableReader]
+    roles: dict[str, str]
+
+    @classmethod
+    def open(cls, settings: Notes) -> "NoteFiles":
+        named = settings.model_dump(include={"patient", "text", "category", "time"}, exclude_none=True)
+        roles = {role: name.lower() for role, name in named.items()}
+        return cls(open_tables(settings, {name: f"notes.{role}" for role, name in roles.items()}), roles)
+
+    @property
+    def files(self) -> list[Location]:
+        return [reader.file for reader in self.readers]
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """The notes with the columns of `schemas.NOTE`."""
+        count = 0
+        for reader in self.readers:
+            for batch in reader.batches():
+                cells = batch.select(ROW, **{role: pl.col(name) for role, name in self.roles.items()})
+                yield _canonical(cells, count, reader.file)
+                count += len(batch)
+
+
+def _canonical(cells: pl.DataFrame, first_note: int, file: Location) -> pl.DataFrame:
+    text = cells["text"].cast(pl.String).fill_null("")
+    if (too_long := text.str.len_chars() > MAX_CELL_CHARACTERS).any():
+        raise InputError(
+            f"{file}, row {cells[ROW].filter(too_long)[0]}: "
+            f"the note is longer than the limit of {MAX_CELL_CHARACTERS:,} characters."
+        )
+    digests = [int.from_bytes(hashlib.sha256(note).digest()[:8]) for note in text.cast(pl.Binary)]
+    notes = cells.with_columns(
+        note=pl.int_range(first_note, first_note + len(cells)),
+        patient=canonical_ids(cells["patient"]),
+        text=text,
+        blank=~text.str.contains(r"[\p{L}\p{N}]"),
+        digest=pl.Series(digests, dtype=pl.UInt64),
+    )
+    absent = [pl.lit(None).alias(name) for name in NOTE if name not in notes.columns]
+    return notes.with_columns(absent).select(NOTE.names()).cast(NOTE)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """A folder of shards with an index, which holds all but the text and is written last."""
+
+    folder: Location
+
+    def exists(self) -> bool:
+        return (self.folder / "index.parquet").exists()
+
+    def index(self) -> pl.DataFrame:
+        return (self.folder / "index.parquet").read_frame()
+
+    def texts(self, shard: int, notes: pl.DataFrame) -> pl.DataFrame:
+        """These rows of the index, in their order, with their text."""
+        stored = pl.read_parquet(self._shard(shard).read_bytes(), columns=["note", "text"])
+        return notes.join(stored, on="note", maintain_order="left")
+
+    def write(self, batches: Iterable[pl.DataFrame], shards: int) -> None:
+        from pyarrow import parquet
+
+        writers: dict[int, parquet.ParquetWriter] = {}
+        index = [NOTE.to_frame().with_columns(shard=pl.lit(0, pl.UInt16)).drop("text")]
+        with ExitStack() as open_files:
+            for batch in batches:
+                notes = batch.with_columns(shard=_shard_of(batch["patient"], shards))
+                index.append(notes.drop("text"))
+                for (shard,), part in notes.group_by("shard"):
+                    table = part.select("note", "text").to_arrow()
+                    if shard not in writers:
+                        stream = open_files.enter_context(self._shard(shard).writing())
+                        writers[shard] = open_files.enter_context(
+                            parquet.ParquetWriter(
+                                stream,
+                                table.schema,
+                                compression="zstd",
+                                use_dictionary=False,
+                                write_statistics=False,
+                            )
+                        )
+                    writers[shard].write_table(table)
+        (self.folder / "index.parquet").write_frame(pl.concat(index))
+
+    def _shard(self, shard: int) -> Location:
+        return self.folder / f"shard-{shard:03d}.parquet"
+
+
+def shard_count(files: Iterable[Location], shard_megabytes: float) -> int:
+    """A power of two, so that a small change to the input leaves each patient in the same shard."""
+    text_bytes = sum(file.size * (1 if file.name.lower().endswith("sv") else 4) for file in files)
+    return min(MAX_SHARDS, 1 << int(text_bytes / 1e6 / shard_megabytes).bit_length())
+
+
+def _shard_of(patients: pl.Series, shards: int) -> pl.Series:
+    # CRC-32 rather than Polars' hash, which changes between releases.
+    hashes = [zlib.crc32(patient) % shards for patient in patients.fill_null("").cast(pl.Binary)]
+    return pl.Series(hashes, dtype=pl.UInt16)

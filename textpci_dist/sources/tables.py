@@ -1,0 +1,142 @@
+"""One reader for every kind of table file."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from typing import Any, Self
+
+import polars as pl
+import pyarrow as pa
+
+from textpci_dist.errors import InputError, did_you_mean
+from textpci_dist.schemas import ROW
+from textpci_dist.sources.delimited import Header, find_header, read_rows
+from textpci_dist.store import Location
+from textpci_dist.study.tables import TableFile
+from textpci_dist.values.column import Table
+
+PARQUET_SUFFIXES = (".parquet", ".pq")
+TABLE_SUFFIXES = (*PARQUET_SUFFIXES, *(kind + zipped for kind in (".csv", ".tsv") for zipped in ("", ".gz")))
+BATCH_CHARACTERS = 32_000_000
+BATCH_ROWS = 100_000
+PARQUET_BATCH_ROWS = 8192
+
+
+def find_files(path: str) -> list[Location]:
+    """The files that a path means: itself, the tables in a folder, or the matches of a glob."""
+    location = Location.of(path)
+    if location.is_folder():
+        files = [file for file in location.files(recursive=True) if file.name.lower().endswith(TABLE_SUFFIXES)]
+    elif location.exists():
+        files = [location]
+    else:
+        parts = location.path.split("/")
+        fixed = list(takewhile(lambda part: not set(part) & set("*?["), parts))
+        folder = Location(location.filesystem, "/".join(fixed))
+        candidates = folder.files(recursive=len(parts) - len(fixed) > 1) if fixed != parts else []
+        files = [file for file in candidates if fnmatchcase(file.path, location.path.replace("**/", "*"))]
+    if not files:
+        raise InputError(f"No table file at {location}. Paths are relative to the study file.")
+    return files
+
+
+@dataclass(frozen=True)
+class TableReader:
+    """A file whose header is known to hold the wanted columns."""
+
+    file: Location
+    encoding: str
+    header: Header
+    columns: tuple[str, ...]
+
+    @classmethod
+    def open(cls, file: Location, encoding: str, columns: Mapping[str, str]) -> Self:
+        """`columns` maps each wanted name, in lower case, to the study key that asks for it."""
+        if _is_parquet(file):
+            with _parquet(file) as table:
+                header = Header(table.schema_arrow.names, "", 0)
+        else:
+            header = find_header(file, encoding, columns)
+        _check_columns(file, header.names, columns)
+        return cls(file, encoding, header, tuple(columns))
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """The wanted columns and each row's place, a bounded batch at a time. Empty rows are skipped."""
+        names = [name.strip().lower() for name in self.header.names]
+        places = [names.index(name) for name in self.columns]
+        return self._parquet_batches(places) if _is_parquet(self.file) else self._text_batches(places)
+
+    def _parquet_batches(self, places: list[int]) -> Iterator[pl.DataFrame]:
+        names, first_row = [self.header.names[place] for place in places], 1
+        with _parquet(self.file) as table:
+            for batch in table.iter_batches(PARQUET_BATCH_ROWS, columns=names):
+                frame = pl.DataFrame(batch.rename_columns(self.columns))
+                if nested := [name for name, kind in frame.schema.items() if kind.is_nested()]:
+                    raise InputError(f"{self.file}: column '{nested[0]}' holds lists or records, not values.")
+                frame = frame.with_row_index(ROW, first_row).cast({ROW: pl.Int64})
+                yield frame.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
+                first_row += len(batch)
+
+    def _text_batches(self, places: list[int]) -> Iterator[pl.DataFrame]:
+        def frame() -> pl.DataFrame:
+            cells = zip(self.columns, zip(*rows, strict=True), strict=True)
+            return pl.DataFrame([pl.Series(ROW, lines), *(pl.Series(*pair, pl.String) for pair in cells)])
+
+        lines, rows, characters = [], [], 0
+        for line, cells in read_rows(self.file, self.encoding, self.header):
+            wanted = [cells[place] for place in places]
+            lines.append(line)
+            rows.append(wanted)
+            characters += sum(map(len, wanted))
+            if characters >= BATCH_CHARACTERS or len(rows) >= BATCH_ROWS:
+                yield frame()
+                lines, rows, characters = [], [], 0
+        if rows:
+            yield frame()
+
+
+def open_tables(settings: TableFile, columns: Mapping[str, str]) -> list[TableReader]:
+    return [TableReader.open(file, settings.encoding, columns) for file in find_files(settings.path)]
+
+
+def read_table(settings: TableFile, columns: Mapping[str, str]) -> Table:
+    readers = open_tables(settings, columns)
+    batches = [batch for reader in readers for batch in reader.batches()]
+    if not batches:
+        raise InputError(f"{settings.path} has a header but no rows.")
+    semicolons = any(reader.header.separator == ";" for reader in readers)
+    return Table(pl.concat(batches, how="vertical_relaxed", rechunk=True), settings.path, settings, semicolons)
+
+
+def _is_parquet(file: Location) -> bool:
+    return file.name.lower().endswith(PARQUET_SUFFIXES)
+
+
+@contextmanager
+def _parquet(file: Location) -> Iterator[Any]:
+    from pyarrow import parquet
+
+    try:
+        with file.open() as raw:
+            yield parquet.ParquetFile(raw, buffer_size=1 << 22, pre_buffer=False)
+    except (pa.ArrowInvalid, OSError):
+        raise InputError(f"{file} is not a whole, readable Parquet file. Copy or export it again.") from None
+
+
+def _check_columns(file: Location, header: list[str], columns: Mapping[str, str]) -> None:
+    names = [name.strip().lower() for name in header]
+    absent = [name for name in columns if name not in names]
+    # With no name recognised, the line may be a patient's row and not a header, so it is not quoted.
+    is_header = len(absent) < len(columns) or _is_parquet(file)
+    faults = [
+        f"{file} has no column '{name}', which `{columns[name]}` names."
+        + (did_you_mean(name, header) if is_header else "")
+        for name in absent
+    ]
+    if absent and is_header:
+        faults.append(f"Its columns are: {', '.join(filter(None, header[:60]))}.")
+    faults += [f"{file} has more than one column '{name}'." for name in columns if names.count(name) > 1]
+    if faults:
+        raise InputError("\n".join(faults))
