@@ -1,0 +1,1 @@
+"""Asking a language model whether a patient's notes suggest a condition. Nothing here needs Ray."""

@@ -1,0 +1,78 @@
+"""Finding a model's files, and pinning the revision that a run uses."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from textpci_dist.errors import InputError
+from textpci_dist.store import Location, fingerprint
+
+# Safetensors only: a pickled checkpoint can run code.
+_FILES = ["*.json", "*.safetensors", "*.model", "*.txt", "*.jinja"]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model at one revision: a hub commit, or the fingerprint of a folder's files."""
+
+    name: str
+    revision: str
+    backend: Literal["transformers", "vllm"] = "transformers"
+    dtype: Literal["float32", "bfloat16"] = "float32"
+
+    def folder(self) -> Path:
+        return Path(self.name) if Path(self.name).is_dir() else _snapshot(self.name, self.revision)
+
+    def memory_bytes(self) -> int:
+        """Roughly what the loaded model takes, supposing that its weights are stored in half precision."""
+        stored = sum(file.stat().st_size for file in self.folder().glob("*.safetensors"))
+        return stored * (2 if self.dtype == "float32" else 1) + (1 << 30)
+
+
+def find_model(
+    name: str,
+    backend: Literal["transformers", "vllm"] = "transformers",
+    dtype: Literal["float32", "bfloat16"] = "float32",
+) -> Model:
+    """The model with this hub name or in this folder. The hub is contacted only if it is not cached."""
+    is_local = Path(name).is_dir()
+    if not is_local and Path(name).is_absolute():
+        raise cannot_load(name, "there is no such folder")
+    folder = Path(name) if is_local else _snapshot(name, None)
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+    except (OSError, ValueError):
+        raise cannot_load(name, "it has no readable config.json") from None
+    if not any(folder.glob("*.safetensors")):
+        raise cannot_load(name, "it has no weights in safetensors format")
+    if backend == "vllm" and config.get("is_encoder_decoder"):
+        raise cannot_load(name, 'vLLM runs only decoder models; use backend = "transformers"')
+    if not is_local:
+        return Model(name, folder.name, backend, dtype)
+    files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
+    return Model(name, fingerprint({file.name: Location.of(file).digest() for file in files}), backend, dtype)
+
+
+def cannot_load(name: str, reason: str) -> InputError:
+    return InputError(f"The model '{name}' cannot be loaded: {reason}.")
+
+
+def _snapshot(name: str, revision: str | None) -> Path:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import snapshot_download
+
+    def fetch(*, cached: bool) -> Path:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=_FILES, local_files_only=cached))
+
+    try:
+        try:
+            if any((folder := fetch(cached=True)).glob("*.safetensors")):
+                return folder
+        except OSError:
+            pass
+        return fetch(cached=False)
+    except Exception as error:
+        reason = str(error).strip().splitlines()[0].rstrip(".")
+        raise cannot_load(name, f"it is not a folder, not cached, and the hub did not give it ({reason})") from None

@@ -1,0 +1,76 @@
+"""From a passage to the tokens that a model reads, and the tokens that count as its answer."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from textpci_dist.errors import InputError
+from textpci_dist.study.proximal import DEFAULT_PROMPT
+
+# No token is this long on average, so cutting here first spares the tokenizer a 3 MB word.
+_CHARACTERS_PER_TOKEN = 32
+_MIN_NOTE_TOKENS = 8
+_FALLBACK_BUDGET = 2048
+
+
+@dataclass(frozen=True)
+class Question:
+    condition: str
+    template: str = DEFAULT_PROMPT
+    max_tokens: int | None = None
+
+    def about(self, text: str) -> str:
+        # Not str.format: braces in the template or the note are text.
+        before, after = (part.replace("{condition}", self.condition) for part in self.template.split("{text}"))
+        return before + text + after
+
+
+class PromptEncoder:
+    """Shared by the back ends, so that they read the same tokens and weigh the same answers."""
+
+    def __init__(self, tokenizer: Any, config: Any) -> None:
+        self._tokenizer = tokenizer
+        self._chat = bool(tokenizer.chat_template) and not config.is_encoder_decoder
+        stated = [getattr(config, name, None) for name in ("max_position_embeddings", "n_positions")]
+        limits = [limit for limit in (*stated, tokenizer.model_max_length) if limit and limit < 1e9]
+        # One place is left for the answer.
+        self.budget: int = min(limits, default=_FALLBACK_BUDGET) - 1
+        added = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
+        special = sorted(added | set(tokenizer.all_special_tokens), key=len, reverse=True)
+        self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
+        self.yes, self.no = self._answer_ids("Yes"), self._answer_ids("No")
+
+    def encode(self, question: Question, texts: Sequence[str]) -> list[list[int]]:
+        """One prompt a text. A text that does not fit loses its end; the question is never cut."""
+        budget = min(self.budget, question.max_tokens or self.budget)
+        if (bare := len(self._tokens(question, ""))) + _MIN_NOTE_TOKENS > budget:
+            raise InputError(
+                f"The prompt takes {bare} of the {budget} tokens allowed, which leaves no room for a note. "
+                "Shorten `proximal.prompt`, or raise `proximal.max_tokens`."
+            )
+        return [self._fitted(question, text[: budget * _CHARACTERS_PER_TOKEN], budget) for text in texts]
+
+    def _fitted(self, question: Question, text: str, budget: int) -> list[int]:
+        # A note that spells out a control token, such as </s>, must not end the prompt.
+        text = self._special.sub(" ", text.encode(errors="replace").decode())
+        while (excess := len(tokens := self._tokens(question, text)) - budget) > 0:
+            pieces = self._tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+            starts = [start for start, _ in pieces["offset_mapping"]]
+            text = text[: min(starts[-excess], len(text) - 1) if excess < len(starts) else 0]
+        return tokens
+
+    def _tokens(self, question: Question, text: str) -> list[int]:
+        prompt = question.about(text)
+        if self._chat:
+            turn = [{"role": "user", "content": prompt}]
+            prompt = self._tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+        return self._tokenizer(prompt, add_special_tokens=not self._chat, verbose=False)["input_ids"]
+
+    def _answer_ids(self, word: str) -> list[int]:
+        spellings = [space + form for form in (word, word.lower()) for space in ("", " ")]
+        encoded = [self._tokenizer.encode(spelling, add_special_tokens=False) for spelling in spellings]
+        ids = {tokens[0] for tokens in encoded if len(tokens) == 1} - {self._tokenizer.unk_token_id}
+        if not ids:
+            raise ValueError(f"its vocabulary has no single token for '{word}'")
+        return sorted(ids)

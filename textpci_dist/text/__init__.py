@@ -1,0 +1,1 @@
+"""Cleaning notes, and finding what they affirm."""

@@ -1,0 +1,27 @@
+"""Removing what an export adds to a note."""
+
+import polars as pl
+
+# MIMIC-III writes [** ... **] and MIMIC-IV ___. An unclosed mark must not swallow the note.
+_DEIDENTIFIED = r"\[\*\*[^\]]*?\*\*\]|_{3,}"
+_INVISIBLE = r"[\u00ad\u200b-\u200d\u2060\ufeff]"
+_CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
+# A line break is the writer's own before a list item or a field label, and around a blank line.
+_DELIBERATE_BREAK = r"\n(?:\s*\n| *([-*•#] |\d{1,2}[.)] |[A-Z][A-Za-z0-9 /&()-]{0,40}:))"
+
+
+def clean(text: pl.Series) -> pl.Series:
+    """Drop de-identification marks, join wrapped lines and tidy white space.
+
+    Line breaks and tabs that separate fields stay, since they limit the scope of a negation.
+    """
+    return (
+        text.str.replace_all(_INVISIBLE, "")
+        .str.replace_all(f"{_DEIDENTIFIED}|{_CONTROL}", " ")
+        .str.replace_all(r"\r\n?", "\n")
+        .str.replace_all(_DELIBERATE_BREAK, "\r${1}")
+        .str.replace_all(r"[^\S\r\t]{2,}|[^\S\r\t ]", " ")
+        .str.replace_all(r"\s*\r\s*", "\n")
+        .str.replace_all(r" ?\t[\t ]*", "\t")
+        .str.strip_chars()
+    )
