@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+
+from textpci_dist.stats.iv import first_stage_f, hansen_j, two_stage_from_grams, two_stage_least_squares
+from textpci_dist.stats.linear import independent_columns, with_intercept
+from textpci_dist.stats.logistic import fit_logistic, refit_logistic
+from textpci_dist.stats.resampling import draw_counts, percentile_interval, weighted_grams
+
+SEEDS = pytest.mark.parametrize("seed", range(3))
+
+
+def problem(seed, n=2500):
+    rng = np.random.default_rng(seed)
+    exogenous, z, shared = with_intercept(rng.normal(size=(n, 2))), rng.normal(size=(n, 4)), rng.normal(size=n)
+    w = z @ rng.normal(size=(4, 2)) + shared[:, None] + rng.normal(size=(n, 2)) + exogenous[:, 1:]
+    y = exogenous.sum(axis=1) + w.sum(axis=1) + shared * (1 + np.abs(z[:, 0]))
+    return y, w, z, exogenous, np.column_stack([exogenous, w]), np.column_stack([exogenous, z])
+
+
+@SEEDS
+def test_two_stage_and_hansen_j_equal_the_textbook_formulas(seed):
+    y, w, z, exogenous, x, q = problem(seed)
+    fitted = q @ np.linalg.inv(q.T @ q) @ q.T @ x
+    bread = np.linalg.inv(fitted.T @ fitted)
+    beta = bread @ fitted.T @ y
+    e = y - x @ beta
+    fit = two_stage_least_squares(y, x, q)
+    assert fit.beta == pytest.approx(beta, rel=1e-9)
+    assert fit.covariance == pytest.approx(bread @ (fitted.T * e**2) @ fitted @ bread, rel=1e-8)
+
+    weight = np.linalg.inv((q.T * e**2) @ q)
+    efficient = np.linalg.solve(x.T @ q @ weight @ q.T @ x, x.T @ q @ weight @ q.T @ y)
+    moments = q.T @ (y - x @ efficient)
+    test = hansen_j(fit, w, z, exogenous)
+    assert (test.statistic, test.df) == (pytest.approx(moments @ weight @ moments, rel=1e-8), 2)
+
+
+@SEEDS
+def test_first_stage_f_equals_statsmodels(seed):
+    _, w, z, exogenous, _, q = problem(seed)
+    expected = sm.OLS(w[:, 0], q).fit(cov_type="HC0").f_test(np.eye(7)[3:]).fvalue
+    assert first_stage_f(w[:, :1], z, exogenous)[0] == pytest.approx(expected, rel=1e-8)
+
+
+def test_two_w_that_z_predicts_through_one_signal_are_weak():
+    rng = np.random.default_rng(0)
+    u = rng.normal(size=(3000, 1))
+    w, z = (u + rng.normal(size=(3000, 2)) for _ in range(2))
+    assert first_stage_f(w[:, :1], z, np.ones_like(u))[0] > 100
+    assert first_stage_f(w, z, np.ones_like(u)).max() < 10
+
+
+@SEEDS
+def test_count_weights_equal_refitting_on_the_resampled_rows(seed):
+    y, w, z, _, x, q = problem(seed)
+    label = (w[:, 0] > 0).astype(float)
+    counts = draw_counts(len(y), seed, range(3))
+    grams = weighted_grams(np.column_stack([x, z, y]), counts)
+    effects = two_stage_from_grams(grams, 9, [1, 0, 2, 3, 4], [0, 1, 2, 5, 6, 7, 8])
+    log_odds = refit_logistic(label, q, counts, fit_logistic(label, q).beta)
+    for replicate, count in enumerate(counts):
+        rows = np.repeat(np.arange(len(y)), count)
+        assert effects[replicate] == pytest.approx(two_stage_least_squares(y[rows], x[rows], q[rows]).beta[1], rel=1e-8)
+        assert log_odds[replicate] == pytest.approx(sm.Logit(label[rows], q[rows]).fit(disp=0).params, abs=1e-4)
+
+
+def test_logistic_equals_statsmodels():
+    _, w, _, _, _, q = problem(0)
+    expected, fit = sm.Logit(w[:, 0] > 0, q).fit(disp=0), fit_logistic(w[:, 0] > 0, q)
+    assert fit.beta == pytest.approx(expected.params, abs=1e-8)
+    assert fit[3].se == pytest.approx(expected.bse[3], rel=1e-8)
+
+
+def test_a_replicate_may_lose_a_rare_category_but_not_an_arm():
+    rng = np.random.default_rng(0)
+    a, rare, y = np.arange(20) < 10, np.arange(20) == 0, rng.normal(size=20)
+    grams = weighted_grams(np.column_stack([a, np.ones(20), rare, y]), np.array([~rare, a], dtype=np.uint8))
+    effects = two_stage_from_grams(grams, 3, [0, 1, 2], [0, 1, 2])
+    assert effects[0] == pytest.approx(y[1:10].mean() - y[10:].mean())
+    assert np.isnan(effects[1])
+
+
+def test_a_replicate_depends_only_on_the_seed_and_its_number():
+    assert (draw_counts(500, 1, range(10))[7:] == draw_counts(500, 1, range(7, 10))).all()
+    assert (draw_counts(500, 1, range(1)) != draw_counts(500, 2, range(1))).any()
+    assert (draw_counts(500, 1, range(10)).sum(axis=1) == 500).all()
+
+
+def test_percentiles_keep_infinite_draws_and_count_failed_ones():
+    interval = percentile_interval(np.array([*range(91), *[np.inf] * 10, np.nan]))
+    assert (interval.low, interval.high, interval.failed) == (2.5, np.inf, 1)
+
+
+def test_redundant_columns_are_found_at_any_scale():
+    a, b = np.random.default_rng(0).normal(size=(2, 100_000))
+    columns = np.column_stack([a * 1e9, np.full(len(a), 0.1), b * 1e-9, a - 3 * b + 5, a * b])
+    assert independent_columns(columns).tolist() == [True, False, True, False, True]

@@ -1,0 +1,1 @@
+"""Proximal causal inference: the two-stage estimator, its diagnostics and its verdict."""

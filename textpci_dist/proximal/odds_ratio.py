@@ -1,0 +1,75 @@
+"""The falsification heuristic of Chen, Bhattacharya and Keith: the odds ratio of W and Z given covariates."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from textpci_dist.proximal.design import Design
+from textpci_dist.results import Diagnostic, finding
+from textpci_dist.stats.linear import independent_columns, with_intercept
+from textpci_dist.stats.logistic import LogisticFit, fit_logistic, refit_logistic
+from textpci_dist.stats.resampling import percentile_interval
+
+# No finite odds ratio in a cohort of a million is this far from 1; a fit beyond it is running off.
+_SEPARATED_LOG_ODDS = 12
+_SEPARATED_SE = 50
+_Z = 1
+
+
+@dataclass(frozen=True)
+class OddsRatio:
+    """The logistic fit of one W's label on one Z's label and the covariates."""
+
+    pair: str
+    w: np.ndarray
+    x: np.ndarray
+    fit: LogisticFit
+
+    def refit(self, counts: np.ndarray) -> np.ndarray:
+        log_odds = refit_logistic(self.w, self.x, counts, self.fit.beta)[:, _Z]
+        return np.where(np.abs(log_odds) > _SEPARATED_LOG_ODDS, np.copysign(np.inf, log_odds), log_odds)
+
+    def diagnostic(self, draws: np.ndarray | None, bounds: tuple[float, float]) -> Diagnostic:
+        if draws is None:
+            low, high = np.exp(self.fit[_Z].interval)
+        else:
+            interval = percentile_interval(draws)
+            low, high = np.exp([interval.low, interval.high])
+        passed = bounds[0] < low and high < bounds[1]
+        if passed:
+            meaning = "lies within"
+        elif high >= bounds[1]:
+            meaning = "reaches above"
+        else:
+            meaning = "reaches below"
+        message = f"The interval {meaning} the bounds {bounds[0]:g} and {bounds[1]:g}."
+        if high >= bounds[1]:
+            message += " The proxies are either very accurate or share more than the confounder."
+        elif not passed:
+            message += " The labels may say little about the confounder."
+        value = float(np.exp(self.fit[_Z].value))
+        return Diagnostic("odds_ratio", finding(passed), message, value, float(low), float(high), self.pair)
+
+
+def odds_ratios(design: Design) -> list[OddsRatio | Diagnostic]:
+    """For each pair of a W and a Z, its fit, or the finding that there can be none."""
+    # On a scale of 0 to 1, no covariate turns a bounded Newton step into a huge change in the odds.
+    covariates = design.c / np.ptp(design.c, axis=0)
+    pairs = product(*(zip(proxies.names, proxies.labels, strict=True) for proxies in (design.w, design.z)))
+    return [_fit(f"{w_name} and {z_name}", w, z, covariates) for (w_name, w), (z_name, z) in pairs]
+
+
+def _fit(pair: str, w: np.ndarray | None, z: np.ndarray | None, c: np.ndarray) -> OddsRatio | Diagnostic:
+    skipped = Diagnostic("odds_ratio", "not_evaluated", "", subject=pair)
+    if w is None or z is None:
+        return replace(skipped, message="The heuristic needs labels or probabilities, not measurements.")
+    if np.ptp(w) == 0 or not independent_columns(np.column_stack([c, z]))[-1]:
+        return replace(skipped, message="One proxy's yes-or-no label does not vary, given the covariates.")
+    x = with_intercept(z, c)
+    fit = fit_logistic(w, x)
+    if abs(fit[_Z].value) > _SEPARATED_LOG_ODDS or fit[_Z].se > _SEPARATED_SE:
+        how = "identical" if (w == z).all() else "separated: one, with the covariates, settles the other"
+        value = np.inf if fit[_Z].value > 0 else 0.0
+        return replace(skipped, verdict="fail", value=value, message=f"The two labels are {how}.")
+    return OddsRatio(pair, w, x, fit)

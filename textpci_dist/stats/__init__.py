@@ -1,0 +1,1 @@
+"""Arrays in, small dataclasses out. Nothing here knows of patients or notes."""

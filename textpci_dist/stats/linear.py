@@ -1,0 +1,32 @@
+"""The linear algebra that the estimators share."""
+
+import numpy as np
+
+# A column is redundant when others explain all but this share of its spread.
+REDUNDANT_SHARE = 1e-6
+
+
+def with_intercept(*blocks: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.ones(len(blocks[0])), *blocks])
+
+
+def standardised(x: np.ndarray) -> np.ndarray:
+    """Columns with mean 0 and SD 1. A constant column becomes zeros."""
+    varies = np.ptp(x, axis=0) > 0
+    return np.where(varies, x - x.mean(axis=0), 0) / np.where(varies, x.std(axis=0), 1)
+
+
+def independent_columns(x: np.ndarray) -> np.ndarray:
+    """A mask of the columns that an intercept and the columns kept before them do not explain."""
+    scaled = standardised(x)
+    left = scaled.T @ scaled / len(x)
+    keep = np.zeros(x.shape[1], dtype=bool)
+    for column in range(len(keep)):
+        if left[column, column] > REDUNDANT_SHARE**2:
+            keep[column] = True
+            left -= np.outer(left[:, column], left[column] / left[column, column])
+    return keep
+
+
+def residuals(y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    return y - x @ np.linalg.lstsq(x, y, rcond=None)[0]

@@ -1,0 +1,56 @@
+"""The bootstrap as count weights, so that a block of replicates is one matrix product."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+# Fixed, so that rounding does not depend on how many workers share the replicates.
+BLOCK_REPLICATES = 50
+CHUNK_ROWS = 2048
+
+
+def replicate_blocks(replicates: int) -> list[range]:
+    return [range(replicates)[first : first + BLOCK_REPLICATES] for first in range(0, replicates, BLOCK_REPLICATES)]
+
+
+def draw_counts(n: int, seed: int, replicates: range) -> np.ndarray:
+    """How often each replicate draws each of n rows. A replicate depends only on the seed and its number."""
+    counts = np.empty((len(replicates), n), dtype=np.uint8)
+    for row, replicate in zip(counts, replicates, strict=True):
+        row[:] = np.bincount(np.random.default_rng([seed, replicate]).integers(n, size=n), minlength=n)
+    return counts
+
+
+def row_chunks(n: int) -> Iterator[slice]:
+    """Slices small enough to stay in the processor's cache, and to bound memory at any n."""
+    return (slice(first, first + CHUNK_ROWS) for first in range(0, n, CHUNK_ROWS))
+
+
+def weighted_grams(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """X' diag(w) X for each row w of `weights`."""
+    p = x.shape[1]
+    grams = np.zeros((len(weights), p, p))
+    for rows in row_chunks(len(x)):
+        columns, chunk = np.ascontiguousarray(x[rows].T), weights[:, rows].astype(float)
+        for j in range(p):
+            grams[:, j, j:] += chunk @ (columns[j:] * columns[j]).T
+    return grams + np.triu(grams, 1).swapaxes(1, 2)
+
+
+@dataclass(frozen=True)
+class Percentiles:
+    low: float
+    high: float
+    failed: int
+
+
+def percentile_interval(draws: np.ndarray) -> Percentiles:
+    """The middle 95% of the draws that are numbers. Infinite draws count, as the extremes that they are."""
+    valid = draws[~np.isnan(draws)]
+    if not len(valid):
+        return Percentiles(-np.inf, np.inf, len(draws))
+    huge = 1e300
+    bounds = np.quantile(np.clip(valid, -huge, huge), [0.025, 0.975])
+    low, high = np.where(np.abs(bounds) > 1e200, np.copysign(np.inf, bounds), bounds)
+    return Percentiles(float(low), float(high), len(draws) - len(valid))
