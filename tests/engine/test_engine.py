@@ -1,0 +1,56 @@
+import os
+
+import pytest
+
+from textpci_dist import InputError
+from textpci_dist.engine.engine import Engine, Resources
+from textpci_dist.engine.pools import Needs, Pool, size_pool
+from textpci_dist.errors import RunError
+
+GB = 1 << 30
+
+
+@pytest.fixture
+def engine(shared_ray):
+    with Engine(Resources(), progress=False) as engine:
+        yield engine
+
+
+def test_tasks_run_elsewhere_and_return_in_order(engine):
+    results = engine.map_seeds("", lambda seed: (seed, os.getpid()), range(9))
+    assert [seed for seed, _ in results] == list(range(9))
+    assert os.getpid() not in {pid for _, pid in results}
+
+
+def test_an_actor_builds_its_tool_once(engine, tmp_path):
+    def build(gpus):
+        tool = os.urandom(8).hex()
+        return lambda path: path.write_text(tool)
+
+    engine.map_pool("", build, [tmp_path / str(job) for job in range(6)], Needs(max_threads=2))
+    assert len({(tmp_path / str(job)).read_text() for job in range(6)}) == 1
+
+
+def test_a_workers_error_keeps_its_place_and_loses_its_text(engine):
+    with pytest.raises(RunError, match=r"ValueError in <lambda>") as error:
+        engine.map_seeds("", lambda cell: float(cell), ["secret"])
+    assert "secret" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("needs", "nodes", "pool"),
+    [
+        (Needs(None, 4, GB), [{"CPU": 1, "memory": GB / 2}], Pool(1, 1, 0)),
+        (Needs(None, 4, 6 * GB), [{"CPU": 32, "memory": 13 * GB}], Pool(2, 4, 0)),
+        (Needs(), [{"memory": GB}, {"CPU": 64, "memory": GB}], Pool(10, 1, 0)),
+        (Needs(None), [{"CPU": 8}, {"CPU": 8, "GPU": 3}], Pool(3, 1, 1)),
+        (Needs(2), [{"CPU": 8, "GPU": 3}, {"CPU": 8, "GPU": 1}], Pool(1, 1, 2)),
+    ],
+)
+def test_pools_fit_the_cluster(needs, nodes, pool):
+    assert size_pool(needs, nodes, jobs=10) == pool
+
+
+def test_more_gpus_than_one_machine_has_are_refused():
+    with pytest.raises(InputError, match="needs 2 GPU"):
+        size_pool(Needs(2), [{"CPU": 8, "GPU": 1}] * 2, jobs=10)

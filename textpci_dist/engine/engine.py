@@ -1,0 +1,114 @@
+"""The three kinds of parallel work. Ray starts with the first, so a finished study never starts it."""
+
+import logging
+import pickle
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Self, TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from textpci_dist.engine.pools import Needs, size_pool
+from textpci_dist.engine.session import ray_session
+from textpci_dist.engine.workers import RETRIES, WORKERS_DIED, Attempts, Outcome, ShardWorker, attempt, thread_limits
+from textpci_dist.errors import RunError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Where a run works. None of this changes a result."""
+
+    address: str | None = None
+    cpus: int | None = None
+    gpus: int | None = None
+    shard_megabytes: float = 64
+
+
+class Engine:
+    def __init__(self, resources: Resources, *, progress: bool = True) -> None:
+        self.resources = resources
+        self._show_progress = progress
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def map_seeds(self, title: str, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Run `work` on each item as a Ray task. `work`, with the data it holds, is sent once."""
+        ray = self._ray
+        task = ray.remote(attempt).options(max_retries=RETRIES, runtime_env={"env_vars": thread_limits(1)})
+        shared = ray.put(work)
+        pending = [task.remote(shared, item) for item in items]
+        try:
+            return self._collect(title, map(ray.get, pending), len(items))
+        except BaseException:
+            for reference in pending:
+                ray.cancel(reference)
+            raise
+
+    def map_shards(self, title: str, work: Callable[[Item], None], jobs: Sequence[Item]) -> None:
+        """Run `work`, which writes its own output and may be run twice, on each job with Ray Data."""
+        self.map_pool(title, lambda gpus: work, jobs, Needs())
+
+    def map_pool(
+        self, title: str, build: Callable[[int], Callable[[Item], None]], jobs: Sequence[Item], needs: Needs
+    ) -> None:
+        """As `map_shards`, with a tool such as a model that each actor builds once, given its GPU count."""
+        if not jobs:
+            return
+        ray = self._ray
+        pool = size_pool(needs, [node["Resources"] for node in ray.nodes() if node["Alive"]], len(jobs))
+        # The rows are made here and not by a read task, which a pool that holds every CPU would starve.
+        rows = [{"name": uuid.uuid4().hex, "job": pickle.dumps(job)} for job in jobs]
+        done = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
+            ShardWorker,
+            fn_constructor_args=(partial(build, pool.gpus), self._attempts),
+            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=pool.size, initial_size=pool.size),
+            num_cpus=pool.threads,
+            num_gpus=pool.gpus,
+            runtime_env={"env_vars": thread_limits(pool.threads)},
+        )
+        batches = done.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
+        outcomes = (pickle.loads(cell) for batch in batches for cell in batch["outcome"].to_pylist())
+        self._collect(title, outcomes, len(jobs))
+
+    def _collect(self, title: str, outcomes: Iterable[Outcome], total: int) -> list[Any]:
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+        )
+        with Progress(*columns, console=Console(stderr=True), disable=not self._show_progress) as progress:
+            try:
+                return [outcome.unwrap() for outcome in progress.track(outcomes, total, description=title)]
+            except self._ray.exceptions.RayError as error:
+                raise RunError(f"{title} stopped on Ray's {type(error).__name__}. {WORKERS_DIED}") from None
+
+    @cached_property
+    def _attempts(self) -> Any:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        here = NodeAffinitySchedulingStrategy(self._ray.get_runtime_context().get_node_id(), soft=False)
+        return self._ray.remote(Attempts).options(num_cpus=0, scheduling_strategy=here).remote()
+
+    @cached_property
+    def _ray(self) -> Any:
+        self._open.enter_context(ray_session(self.resources.address, self.resources.cpus))
+        import ray.data
+
+        context = ray.data.DataContext.get_current()
+        context.enable_progress_bars = False
+        context.print_on_execution_start = False
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        return ray

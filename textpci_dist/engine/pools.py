@@ -1,0 +1,46 @@
+"""Sizing a pool of actors to the cluster."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from textpci_dist.errors import InputError
+
+# Few wide copies of a model, not one a core: each copy costs gigabytes.
+MAX_THREADS_A_MODEL = 4
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What one actor needs. `gpus=None` takes one GPU where the cluster has any."""
+
+    gpus: int | None = 0
+    max_threads: int = 1
+    memory_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Pool:
+    size: int
+    threads: int
+    gpus: int
+
+
+def size_pool(needs: Needs, nodes: Sequence[Mapping[str, float]], jobs: int) -> Pool:
+    """The largest pool that these nodes can run, and so never one that waits for ever."""
+    most_gpus = int(max(node.get("GPU", 0) for node in nodes))
+    gpus = min(1, most_gpus) if needs.gpus is None else needs.gpus
+    if gpus > most_gpus:
+        raise InputError(
+            f"A model needs {gpus} GPU(s) on one machine, but the most that any has is {most_gpus}. "
+            "Lower --gpus, or use a machine with GPUs; on CPUs, use the transformers back end."
+        )
+    usable = [node for node in nodes if node.get("CPU", 0) >= 1 and node.get("GPU", 0) >= gpus]
+    if not usable:
+        raise InputError("No machine in the cluster offers a CPU to work on.")
+    if gpus:
+        return Pool(min(jobs, sum(int(min(node["GPU"] // gpus, node["CPU"])) for node in usable)), 1, gpus)
+    threads = int(min(needs.max_threads, max(node["CPU"] for node in usable)))
+    copies = sum(
+        int(min(node["CPU"] // threads, node.get("memory", 0) // max(needs.memory_bytes, 1))) for node in usable
+    )
+    return Pool(max(1, min(jobs, copies)), threads, 0)

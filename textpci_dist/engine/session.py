@@ -1,0 +1,143 @@
+"""Starting a private Ray that reaches nothing outside the machine, or joining a cluster."""
+
+import logging
+import os
+import secrets
+import shutil
+import signal
+import site
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from textpci_dist.errors import InputError
+
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    # Ray Data's own actors trip a harmless error message in Ray's core on every run.
+    "RAY_BACKEND_LOG_LEVEL": "fatal",
+}
+# Ray otherwise finds its own address by way of a public DNS server, and listens on it.
+LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Ray's sockets lie some 70 characters below its folder, and a socket's path has at most 103.
+_LONGEST_TEMP_FOLDER = 16
+
+
+def private_environment(folder: Path) -> dict[str, str]:
+    """The settings under which Ray's processes, with `folder` as their home, call nothing outside."""
+    # Without this file in its home, Ray probes the cloud providers' metadata addresses.
+    (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+    aws = Path.home() / ".aws"
+    found_in_the_real_home = {
+        "XDG_CACHE_HOME": cache,
+        "HF_HOME": f"{cache}/huggingface",
+        "PYTHONUSERBASE": site.getuserbase(),
+        "AWS_CONFIG_FILE": str(aws / "config"),
+        "AWS_SHARED_CREDENTIALS_FILE": str(aws / "credentials"),
+    }
+    return {
+        **{name: os.environ.get(name, value) for name, value in found_in_the_real_home.items()},
+        **QUIET,
+        **LOOPBACK,
+        "HOME": str(folder),
+        "RAY_worker_niceness": "0",
+    }
+
+
+@contextmanager
+def ray_session(address: str | None, cpus: int | None) -> Iterator[None]:
+    """A connection to Ray. One that the caller has already made is used, and left open."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        stack.enter_context(_exit_on_sigterm())
+        with _without_banners():
+            if address in (None, "local"):
+                _start(stack, cpus)
+            else:
+                _join(stack, address)
+        yield
+
+
+def _start(stack: ExitStack, cpus: int | None) -> None:
+    temp = tempfile.gettempdir()
+    # Mode 0700: Ray spills objects and writes logs here in plain text.
+    folder = tempfile.mkdtemp(prefix="tp", dir=temp if len(temp) <= _LONGEST_TEMP_FOLDER else "/tmp")
+    stack.callback(shutil.rmtree, folder, ignore_errors=True)
+    # The token keeps the machine's other users out. Ray reads it once a process, so it has to stay.
+    os.environ.setdefault("RAY_AUTH_MODE", "token")
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    with _environment(private_environment(Path(folder))):
+        import ray
+        from ray._private import ray_constants
+
+        # Ray reads LOOPBACK on import, which the caller may have done already.
+        stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
+        ray_constants.ENABLE_RAY_CLUSTER = False
+        stack.callback(ray.shutdown)
+        ray.init(
+            address="local",
+            num_cpus=cpus,
+            include_dashboard=False,
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+            _temp_dir=folder,
+        )
+
+
+def _join(stack: ExitStack, address: str) -> None:
+    os.environ.update(QUIET)
+    import ray
+
+    stack.callback(ray.shutdown)
+    try:
+        ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+    except (OSError, ValueError, ray.exceptions.RayError) as error:
+        raise InputError(f"Cannot join the Ray cluster at '{address}': {error}") from None
+
+
+@contextmanager
+def _environment(settings: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in settings}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def _without_banners() -> Iterator[None]:
+    """Ray's C++ core writes straight to the terminal as it starts. Its failures still arrive as exceptions."""
+    terminal = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)
+
+
+@contextmanager
+def _exit_on_sigterm() -> Iterator[None]:
+    """Let a scheduler's SIGTERM unwind like Ctrl-C, so that Ray and its folder go too."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
