@@ -1,0 +1,8 @@
+"""`textpci run`, as a Ray job: ray job submit --working-dir . -- python jobs/run_study.py STUDY --out DIR"""
+
+import sys
+
+from textpci_dist.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["run", *sys.argv[1:]]))

@@ -1,0 +1,49 @@
+"""Published numbers, and coverage by simulation."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.support import diagnostic, primary, proxy_frame
+from textpci_dist import proximal_effect
+
+
+@pytest.mark.parametrize(
+    ("name", "effect", "se", "odds", "verdict"),
+    [
+        ("p1m", 1.2910, 0.0322, (1.391, 1.31, 1.48), "unverified"),
+        ("p1m_same", 1.4461, 0.0167, None, "fail"),
+        ("p2m", 1.3458, 0.0265, (1.877, 1.73, 2.04), "fail"),
+        ("p2m_same", 1.4356, 0.0176, (8.232, 7.51, 9.02), "fail"),
+    ],
+)
+def test_the_posters_tables(reference_data, name, effect, se, odds, verdict):
+    frame = pl.read_parquet(reference_data / "poster" / f"{name}.parquet")
+    results = proximal_effect(frame, treatment="A", outcome="Y", w=["W"], z=["Z"], covariates=["C"], bootstraps=0)
+    row, ratio = primary(results), diagnostic(results, "odds_ratio")
+    assert (round(row["estimate"], 4), round(row["se"], 4), row["verdict"]) == (effect, se, verdict)
+    if odds:
+        assert (round(ratio["value"], 3), round(ratio["low"], 2), round(ratio["high"], 2)) == odds
+    else:
+        assert ratio["value"] == np.inf
+
+
+def test_right_heart_catheterisation(reference_data):
+    names = json.loads((reference_data / "rhc" / "reference.json").read_text())
+    frame = pl.read_parquet(reference_data / "rhc" / "analysis.parquet")
+    results = proximal_effect(
+        frame, treatment="rhc", outcome="t3d30", w=names["W"], z=names["Z"], covariates=names["X67"], bootstraps=0
+    )
+    assert (round(primary(results)["estimate"], 4), round(primary(results)["se"], 4)) == (-1.7984, 0.4355)
+
+
+def test_rare_proxies_are_unbiased_and_covered():
+    frames = (proxy_frame(15_000, seed, rates=((0.17, 0.01), (0.48, 0.04))) for seed in range(1000))
+    rows = pl.DataFrame(
+        primary(proximal_effect(frame, treatment="a", outcome="y", w="w", z="z", covariates="age", bootstraps=0))
+        for frame in frames
+    )
+    assert abs(rows["estimate"].mean() - 1.3) < 0.02
+    assert 0.93 <= ((rows["ci_low"] < 1.3) & (rows["ci_high"] > 1.3)).mean() <= 0.97

@@ -1,0 +1,82 @@
+"""Arguments in, messages out. Each command imports its own work, so that `--help` answers at once."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from textpci_dist.errors import InputError, TextPCIError, describe_without_data
+
+_RESUME = "Finished work is kept: run the same command again to resume."
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(_parser().parse_args(arguments))
+    try:
+        options.pop("command")(**options)
+    except InputError as error:
+        return _stop(2, str(error))
+    except TextPCIError as error:
+        return _stop(1, f"{error} {_RESUME}")
+    except KeyboardInterrupt:
+        return _stop(130, f"Interrupted. {_RESUME}")
+    except Exception as error:
+        return _stop(1, f"Stopped on {describe_without_data(error)}. {_RESUME}")
+    return 0
+
+
+def _stop(status: int, message: str) -> int:
+    print(f"textpci: {message}", file=sys.stderr)
+    return status
+
+
+def _run(study: str, out: str, **resources: Any) -> None:
+    from textpci_dist.report.terminal import print_summary
+    from textpci_dist.workflows.run import run
+
+    print_summary(run(study, out, **resources))
+    print(f"Report: {out.rstrip('/')}/report.html")
+
+
+def _demo(out: str, **resources: Any) -> None:
+    from textpci_dist.report.terminal import print_summary
+    from textpci_dist.simulate.hospital import TRUE_EFFECT
+    from textpci_dist.workflows.demo import demo
+
+    print_summary(demo(out, **resources), TRUE_EFFECT)
+    print(f"Report: {out.rstrip('/')}/report.html")
+
+
+def _at_least(least: float, kind: type = int) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not least <= (value := kind(text)) < float("inf"):
+            raise argparse.ArgumentTypeError(f"must be at least {least}")
+        return value
+
+    return number
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="textpci", description="From clinical notes to a treatment effect.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    running = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    running.add_argument("--out", required=True, metavar="DIR", help="the output folder; its finished work is reused")
+    running.add_argument("--address", help="a Ray cluster to join (default: RAY_ADDRESS, else a private local Ray)")
+    running.add_argument("--cpus", type=_at_least(1), help="cores for the local Ray (default: all)")
+    running.add_argument("--gpus", type=_at_least(0), help="GPUs for each copy of a model (default: 1 if any)")
+    running.add_argument(
+        "--shard-megabytes", type=_at_least(0.001, float), metavar="MB", help="text in a shard (default: 64)"
+    )
+
+    run = commands.add_parser("run", parents=[running], help="run every analysis in a study file")
+    run.add_argument("study", metavar="STUDY", help="the study file, in TOML")
+    run.set_defaults(command=_run)
+
+    demo = commands.add_parser("demo", parents=[running], help="analyse a simulated hospital with a known effect")
+    demo.set_defaults(command=_demo)
+    return parser
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Synthetic patients and notes with a known truth."""

@@ -1,0 +1,45 @@
+"""What the stages of one run share."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from textpci_dist.engine.engine import Engine
+from textpci_dist.results import Results
+from textpci_dist.store import Location
+
+
+@dataclass
+class Context:
+    """The engine, the private folder of finished work, and the record that becomes the manifest."""
+
+    engine: Engine
+    private: Location
+    inputs: dict[str, list[str]] = field(default_factory=dict)
+    models: dict[str, dict[str, Any]] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - start, 3)
+
+    def record_input(self, name: str, files: list[Location]) -> list[str]:
+        """Each file's digest. The manifest gets no file names, since a file may be named after a patient."""
+        self.inputs[name] = [file.digest() for file in files]
+        return self.inputs[name]
+
+    def remembered(self, key: str, compute: Callable[[], Results]) -> Results:
+        """The results stored under this key, which are computed first if they are missing."""
+        folder = self.private / "results" / key
+        contents = folder / "tables.txt"
+        if not contents.exists():
+            tables = compute().tables
+            for name, frame in tables.items():
+                (folder / f"{name}.parquet").write_frame(frame)
+            contents.write_bytes("\n".join(tables).encode())
+        names = contents.read_bytes().decode().split()
+        return Results({name: (folder / f"{name}.parquet").read_frame() for name in names})

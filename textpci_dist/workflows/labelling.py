@@ -1,0 +1,91 @@
+"""From streams of notes to a score for each patient and proxy."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from textpci_dist.engine.pools import MAX_THREADS_A_MODEL, Needs
+from textpci_dist.labelling.backends import load_scorer
+from textpci_dist.labelling.models import Model, find_model
+from textpci_dist.labelling.passages import passage_chooser
+from textpci_dist.labelling.prompts import Question
+from textpci_dist.labelling.scores import ScoreStore
+from textpci_dist.sources.notes import Corpus
+from textpci_dist.store import code_fingerprint
+from textpci_dist.study.proximal import Proximal
+from textpci_dist.text.cleaning import clean
+from textpci_dist.workflows.context import Context
+from textpci_dist.workflows.shards import ShardWriter, plan_shards, unfinished
+
+# A job is the most that a crash can lose. Large studies get larger jobs, to keep a GPU busy.
+MIN_JOB_PROMPTS, MAX_JOB_PROMPTS, JOBS_WANTED = 64, 4096, 64
+
+
+def find_models(settings: Proximal, context: Context) -> dict[str, Model]:
+    """Each text proxy's model."""
+    wanted = {name: (proxy.model or "", proxy.backend, proxy.dtype) for name, proxy in settings.text_proxies.items()}
+    found = {key: find_model(*key) for key in dict.fromkeys(wanted.values())}
+    models = {name: found[key] for name, key in wanted.items()}
+    context.models |= {name: asdict(model) for name, model in models.items()}
+    return models
+
+
+def choose_passages(choose: Callable[[Sequence[str]], str], notes: pl.DataFrame) -> pl.DataFrame:
+    """What the model reads for each patient and stream."""
+    cleaned = notes.with_columns(text=clean(notes["text"])).filter(pl.col("text").str.contains(r"\w"))
+    streams = cleaned.group_by("patient", "stream", maintain_order=True).agg("text")
+    passages = pl.Series([choose(texts.to_list()) for texts in streams["text"]], dtype=pl.String)
+    return streams.select("patient", "stream", passage=passages)
+
+
+def passages_of(notes: pl.DataFrame, corpus: Corpus, settings: Proximal, context: Context) -> pl.DataFrame:
+    choose = passage_chooser(settings)
+    key = [asdict(choose), code_fingerprint("text", "labelling", "workflows")]
+    jobs = plan_shards(corpus, notes, ["stream"], context.private / "passages", key)
+    context.engine.map_shards("Choosing passages", ShardWriter(partial(choose_passages, choose)), unfinished(jobs))
+    return pl.concat(job.output.read_frame() for job in jobs)
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """Loads a model in an actor, and stores its scores for one job of passages at a time."""
+
+    model: Model
+    question: Question
+    store: ScoreStore
+
+    def __call__(self, gpus: int) -> Callable[[list[str]], None]:
+        scorer = load_scorer(self.model, gpus=gpus)
+        return lambda passages: self.store.add(passages, scorer.score(self.question, passages))
+
+
+def score_passages(
+    passages: pl.DataFrame, models: dict[str, Model], settings: Proximal, context: Context
+) -> pl.DataFrame:
+    """The passages with their `score`. Models take turns, and each reads a prompt once."""
+    question = Question(settings.condition or "", settings.prompt, settings.max_tokens)
+    scored = []
+    for model in dict.fromkeys(models.values()):
+        own = passages.filter(pl.col("stream").is_in([name for name in models if models[name] == model]))
+        store = ScoreStore.of(context.private / "scores", model, question)
+        needs = Needs(context.engine.resources.gpus, MAX_THREADS_A_MODEL, model.memory_bytes())
+        jobs = _jobs(own["passage"], store)
+        context.engine.map_pool(f"Reading with {Path(model.name).name}", Labeller(model, question, store), jobs, needs)
+        scored.append(own.with_columns(score=store.lookup(own["passage"])))
+    return pl.concat(scored)
+
+
+def _jobs(passages: pl.Series, store: ScoreStore) -> list[list[str]]:
+    """The unscored passages, in groups of like length.
+
+    The groups are cut before the scored ones are taken out, and without regard to shards or workers. So a
+    resumed run forms the same batches as an undisturbed one, and gets the same scores to the last bit.
+    """
+    distinct = passages.unique().to_frame().sort(pl.col("passage").str.len_bytes(), "passage")
+    distinct = distinct.with_columns(score=store.lookup(distinct["passage"]))
+    size = min(MAX_JOB_PROMPTS, max(MIN_JOB_PROMPTS, len(distinct) // JOBS_WANTED))
+    groups = (group.filter(pl.col("score").is_null())["passage"].to_list() for group in distinct.iter_slices(size))
+    return [group for group in groups if group]

@@ -1,0 +1,46 @@
+"""The record of what a run read and used."""
+
+import platform
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from textpci_dist.cohort.include import shareable
+from textpci_dist.study.study import Study
+from textpci_dist.workflows.context import Context
+
+FORMAT_VERSION = 1
+_PACKAGES = (
+    "textpci_dist",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "polars",
+    "pyarrow",
+    "ray",
+    "torch",
+    "transformers",
+    "vllm",
+)
+
+
+def manifest(study: Study, context: Context) -> dict[str, Any]:
+    settings = study.model_dump(mode="json")
+    settings["patients"]["include"] = [shareable(rule, study.patients.id) for rule in study.patients.include]
+    return {
+        "format_version": FORMAT_VERSION,
+        "study": settings,
+        "inputs": context.inputs,
+        "models": context.models,
+        "packages": {"python": platform.python_version(), **_versions()},
+        "seconds": context.seconds,
+    }
+
+
+def _versions() -> dict[str, str]:
+    versions = {}
+    for package in _PACKAGES:
+        try:
+            versions[package] = version(package)
+        except PackageNotFoundError:
+            continue
+    return versions

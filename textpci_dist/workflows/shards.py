@@ -1,0 +1,48 @@
+"""Applying a function to the cohort's notes, shard by shard, redoing nothing that is stored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from textpci_dist.sources.notes import Corpus
+from textpci_dist.store import Location, fingerprint
+
+Transform = Callable[[pl.DataFrame], pl.DataFrame]
+
+
+@dataclass(frozen=True)
+class ShardJob:
+    corpus: Corpus
+    shard: int
+    notes: pl.DataFrame
+    output: Location
+
+
+@dataclass(frozen=True)
+class ShardWriter:
+    transform: Transform
+
+    def __call__(self, job: ShardJob) -> None:
+        job.output.write_frame(self.transform(job.corpus.texts(job.shard, job.notes).drop("note")))
+
+
+def plan_shards(
+    corpus: Corpus, notes: pl.DataFrame, columns: list[str], folder: Location, settings: Any
+) -> list[ShardJob]:
+    """A job for each shard, whose notes come by patient and then by time, with `columns` and their text.
+
+    An output is named by the content that goes into it. So it survives a shuffled file or an added note
+    that it does not read, and never a change to a note that it does.
+    """
+    jobs = []
+    ordered = notes.sort("patient", "written", "digest", *columns)
+    for (shard,), part in sorted(ordered.partition_by("shard", as_dict=True).items()):
+        key = fingerprint(part.select("patient", "digest", *columns), settings)
+        jobs.append(ShardJob(corpus, shard, part.select("note", "patient", *columns), folder / f"{key}.parquet"))
+    return jobs
+
+
+def unfinished(jobs: list[ShardJob]) -> list[ShardJob]:
+    return [job for job in jobs if not job.output.exists()]
