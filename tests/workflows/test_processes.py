@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -23,7 +24,9 @@ COLUMN_STUDY = {
 def test_an_interrupted_run_leaves_no_ray_behind(tmp_path, stop):
     proxy_frame(50_000).with_row_index("patient_id").write_parquet(tmp_path / "patients.parquet")
     command = [TEXTPCI, "run", write_study(tmp_path, COLUMN_STUDY), "--out", tmp_path / "out", "--cpus", "1"]
-    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
+    # A shell makes its background jobs, which these tests may be, deaf to Ctrl-C.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen) as driver:
         children = []
         while not any("attempt" in child.name() for child in children if child.is_running()):
             assert driver.poll() is None
@@ -31,13 +34,14 @@ def test_an_interrupted_run_leaves_no_ray_behind(tmp_path, stop):
             children = driver.children(recursive=True)
         raylet = next(child for child in children if child.name() == "raylet")
         folder = Path(next(part for part in raylet.cmdline() if part.startswith("--temp_dir=")).split("=")[1])
-        assert folder.stat().st_mode & 0o777 == 0o700
+        mode = folder.parent.stat().st_mode & 0o777
         driver.send_signal(stop)
         assert "Traceback" not in driver.communicate(timeout=60)[1]
     assert driver.returncode == 128 + stop
     alive = psutil.wait_procs(children, timeout=10)[1]
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
-    assert not folder.exists()
+    assert mode == 0o700
+    assert not folder.parent.exists()
 
 
 def test_the_poster_job_fails_the_pipelines_that_read_one_text():

@@ -88,7 +88,8 @@ def _start(stack: ExitStack, cpus: int | None) -> None:
             include_dashboard=False,
             log_to_driver=False,
             logging_level=logging.ERROR,
-            _temp_dir=folder,
+            # A folder within, since Ray opens its own to everyone.
+            _temp_dir=f"{folder}/r",
         )
 
 
