@@ -18,7 +18,13 @@ def _beside_the_study(path: str, info: ValidationInfo) -> str:
     return str(study_folder(info) / Path(path).expanduser())
 
 
+def _folder_or_name(model: str, info: ValidationInfo) -> str:
+    folder = study_folder(info) / Path(model).expanduser()
+    return str(folder) if folder.is_dir() or model.startswith((".", "~")) else model
+
+
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 FilePath = Annotated[Name, AfterValidator(_beside_the_study)]
+ModelName = Annotated[Name, AfterValidator(_folder_or_name)]
 # A cell's value, which TOML lets the user write as text, a number or a boolean.
 Value = Annotated[Name, BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value)]

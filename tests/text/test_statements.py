@@ -1,0 +1,94 @@
+import re
+
+import polars as pl
+import pytest
+from sklearn.metrics import f1_score
+
+from textpci_dist.study.confounders import Reading
+from textpci_dist.text import negation, sentences
+from textpci_dist.text.cleaning import clean
+from textpci_dist.text.statements import statements
+from textpci_dist.text.words import Vocabulary
+
+# A word after + must survive, and a word after ~ must not.
+NOTES = [
+    "No ~fever, ~chills or ~cough, but has +dyspnea.",
+    "Denies ~pain. +Nausea at night.",
+    "+Anaplastic astrocytoma, ~necrosis is not identified.",
+    "~Rash, ~edema and ~clubbing are absent.",
+    "~Transfusion: No\nSmoking history: +heavy",
+    "~Lymphovascular ~invasion: Not identified\n+Necrosis: Present",
+    "Complications: None +Hemorrhoids were seen",
+    "No change in the +effusion. No significant increase in +ascites.",
+    "+Pneumonia cannot be excluded.",
+    "Blood grew +gram negative +rods.",
+    "The screen was negative for ~hepatitis.",
+    "Denies the following: ~fever, ~rash.",
+    "He doesn't have ~asthma, and has +gout.",
+    "+Adenocarcinoma (no ~necrosis) invading the +muscle.",
+    "No evidence of\n~Hodgkin ~lymphoma.",
+    "No fever\n+Cough for a week",
+    "no ~murmur\t+wheezing",
+    "1. No ~fracture\n2. +Osteopenia",
+    "Her mother had ~melanoma. She has +lupus.",
+    "Wife reports +confusion.",
+    "~Diabetes in his father.",
+    "FAMILY HISTORY:\nHeart ~failure. Colon ~cancer.\n\nPLAN: +insulin",
+    "Return if ~bleeding. Rule out ~embolism. At risk for ~falls.",
+    "~IMPRESSION: +cirrhosis ~HEART: +enlarged",
+    "Dr. ~Okafor found +lymphoma at Saint ~Luke Hospital.",
+    "+Stable.\nElectronically signed by ~Okafor\n~Reyes, M.D. +Jaundice persists.",
+]
+
+
+@pytest.mark.parametrize("note", NOTES)
+def test_what_is_affirmed(note):
+    kept = statements(pl.Series([re.sub("[+~]", "", note)]), Reading()).item()
+    assert {word: word in kept for word in re.findall(r"[+~](\w+)", note)} == {
+        word: mark == "+" for mark, word in re.findall(r"([+~])(\w+)", note)
+    }
+
+
+def test_a_negation_without_punctuation_does_not_swallow_the_note():
+    assert statements(pl.Series(["no fever " + "word " * 100 + "gout"]), Reading()).item().endswith("gout")
+
+
+def test_the_papers_rule_and_trimming():
+    notes = pl.Series(["No fever but has gout. Has asthma. Mother had lupus.", "One. Two. Three. Four. Five."])
+    assert statements(notes, Reading(negation="paper"))[0] == "Has asthma\nMother had lupus."
+    trimmed = statements(notes, Reading(negation="none", trim_sentences=2)).to_list()
+    assert trimmed == ["No fever but has gout\nHas asthma\nMother had lupus.", "Three"]
+
+
+def test_a_study_drops_its_own_places():
+    assert (
+        statements(pl.Series(["Gout. Came from palo alto."]), Reading(drop_lines=["Palo Alto"])).item().strip()
+        == "Gout"
+    )
+
+
+def test_negation_on_the_negex_test_kit(reference_data):
+    kit = pl.read_parquet(reference_data / "negex" / "sentences.parquet")
+    text = sentences.split_sentences(clean(kit["sentence"].str.to_lowercase()))
+
+    def words(series):
+        return " " + series.str.to_lowercase().str.replace_all("[^a-z0-9]+", " ").str.strip_chars() + " "
+
+    before, after = words(text), words(negation.affirmed(text, only_negation=True))
+    concept = words(kit["concept"])
+    removed = after.str.count_matches(concept, literal=True) < before.str.count_matches(concept, literal=True)
+    assert f1_score(kit["negation"] == "Negated", removed) >= 0.95
+
+
+def test_counting_words_and_pairs():
+    vocabulary = Vocabulary.extended(["Ward"], {"CHF": "heart failure", "hx": "past"})
+    text = pl.Series(
+        ["Tumours, mitoses; HTN and diabetes on wards 12 mg", "CHF hx\nbiopsies", "renal masses renal mass", ""]
+    )
+    counts = vocabulary.count(pl.Series(["a", "a", "b", "c"]), text, bigrams=True)
+    by_patient = {patient: dict(rows.select("term", "count").rows()) for (patient,), rows in counts.group_by("patient")}
+    singles = ["tumor", "mitosis", "hypertension", "diabetes", "heart failure", "past", "heart failure past", "biopsy"]
+    assert by_patient == {
+        "a": dict.fromkeys(singles, 1),
+        "b": {"renal": 2, "mass": 2, "renal mass": 2, "mass renal": 1},
+    }

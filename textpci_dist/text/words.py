@@ -1,0 +1,53 @@
+"""Counting terms: words in one spelling, less stop words, and optionally pairs of neighbours."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from textpci_dist.text.lexicon import entries
+
+# A word, or a mark that no pair of words may span.
+_TOKEN = r"[\p{L}\p{N}]+|[\n,;:()]"
+_TERM = r"^\p{L}[\p{L}\p{N}]{1,39}$"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    stop_words: tuple[str, ...]
+    synonyms: Mapping[str, str]
+
+    @classmethod
+    def extended(cls, stop_words: Iterable[str], synonyms: Mapping[str, str]) -> Self:
+        """The shipped lists with a study's own, which win."""
+        own = {spelling.lower(): term.lower() for spelling, term in synonyms.items()}
+        shipped = {spelling: own.get(line[0], line[0]) for line in entries("synonyms") for spelling in line}
+        stops = {word for line in entries("stop_words") for word in line} | {word.lower() for word in stop_words}
+        return cls(tuple(sorted(stops)), shipped | {term: term for term in own.values()} | own)
+
+    def terms(self, words: pl.Series) -> pl.Series:
+        """The term that each lower-case word counts as; null for one that does not count."""
+        word = pl.first()
+        singular = (
+            word.str.replace(r"^(..+[^aeiou])ies$", "${1}y")
+            .str.replace(r"^(.+(?:ss|x|ch|sh))es$", "${1}")
+            .str.replace(r"^(..+[^aiosu])s$", "${1}")
+        )
+        term = word.replace_strict(self.synonyms, default=singular.replace(self.synonyms), return_dtype=pl.String)
+        counts = word.str.contains(_TERM) & ~word.is_in(self.stop_words) & ~term.is_in(self.stop_words)
+        return words.to_frame().select(pl.when(counts).then(term)).to_series()
+
+    def count(self, owners: pl.Series, text: pl.Series, *, bigrams: bool) -> pl.DataFrame:
+        """How often each term stands in the texts of each owner, as columns `patient`, `term` and `count`."""
+        # The closing line break keeps a pair from spanning two texts.
+        tokens = pl.DataFrame({"word": (text.str.to_lowercase() + "\n").str.extract_all(_TOKEN)})
+        tokens = tokens.with_row_index("text").explode("word")
+        known = tokens.select(pl.col("word").unique())
+        known = known.with_columns(term=self.terms(known["word"]))
+        terms = tokens.join(known, on="word", how="left", maintain_order="left").select("text", "term")
+        if bigrams:
+            pairs = terms.with_columns(term=pl.col("term") + " " + pl.col("term").shift(-1))
+            terms = pl.concat([terms, pairs])
+        terms = terms.drop_nulls()
+        return terms.select("term", patient=owners.gather(terms["text"])).group_by("patient", "term").len("count")
