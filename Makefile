@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint
+.PHONY: demo test test-scispacy lint
 
 demo: $(INSTALLED)
 	$(BIN)/textpci demo --out demo-output
 
 test: $(INSTALLED)
 	$(BIN)/pytest
+
+# The extra needs an older NumPy, so this also checks the core on that.
+test-scispacy:
+	$(PYTHON) -m venv .venv-scispacy
+	.venv-scispacy/bin/pip install --quiet --constraint constraints.txt --editable '.[dev,scispacy]'
+	.venv-scispacy/bin/pytest tests/text tests/stats tests/confounders tests/workflows/test_discovery.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

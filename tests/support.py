@@ -23,7 +23,7 @@ def column(cells, semicolons=False, **spelling):
 
 
 def table(**columns):
-    return Table(pl.DataFrame(columns).with_row_index(ROW, 2), "patients.csv")
+    return Table(pl.DataFrame(columns).with_row_index(ROW, 2), "patients.csv", Spelling(missing=["[Unknown]"]))
 
 
 def proxy_frame(n=4000, seed=0, rates=((0.8, 0.1), (0.8, 0.1), (0.7, 0.2))):
@@ -96,3 +96,27 @@ def primary(results):
 
 def diagnostic(results, name, **labels):
     return results.diagnostics.filter(name=name, **labels).row(0, named=True)
+
+
+def clinical_pipeline(folder):
+    """A real spaCy pipeline that knows a few clinical entities and one lemma."""
+    import spacy
+
+    nlp = spacy.blank("en")
+    nlp.add_pipe("attribute_ruler").add([[{"LOWER": "smoked"}]], {"LEMMA": "smoke"})
+    names = ["smoked", "heart failure", "hf", "dementia", "anemia", "anaemia", "eczema", "asthma"]
+    ruler = nlp.add_pipe("entity_ruler", config={"phrase_matcher_attr": "LOWER"})
+    ruler.add_patterns([{"label": "ENTITY", "pattern": name} for name in names])
+    nlp.to_disk(folder / "pipeline")
+    return folder / "pipeline"
+
+
+def survival_frame(n=1200, seed=0):
+    """Patients with a true hazard ratio of 1. x0 and x1 confound; x2 bears on treatment only, and x3 on survival."""
+    rng = np.random.default_rng(seed)
+    x, age = rng.random((n, 20)) < 0.25, rng.normal(60, 10, n)
+    a = rng.random(n) < expit(-1.3 + x[:, :3] @ [1.2, 1.2, 1.2] + 0.02 * (age - 60))
+    death = rng.exponential(1000 / np.exp(x[:, [0, 1, 3]] @ [0.9, 0.9, 0.9] + 0.03 * (age - 60)))
+    time = np.minimum(death, rng.uniform(0, 1500, n))
+    columns = {"a": a, "days": np.ceil(time), "died": death == time, "age": age}
+    return pl.DataFrame(columns | {f"x{j}": column.astype(float) for j, column in enumerate(x.T)})

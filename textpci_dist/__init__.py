@@ -7,12 +7,17 @@ from textpci_dist.errors import InputError, TextPCIError
 
 if TYPE_CHECKING:
     from textpci_dist.results import Results
-    from textpci_dist.workflows.frames import proximal_effect
+    from textpci_dist.workflows.frames import find_confounders, proximal_effect
     from textpci_dist.workflows.run import run
 
-__all__ = ["InputError", "Results", "TextPCIError", "proximal_effect", "run"]
+__all__ = ["InputError", "Results", "TextPCIError", "find_confounders", "proximal_effect", "run"]
 
-_HOMES = {"Results": "results", "proximal_effect": "workflows.frames", "run": "workflows.run"}
+_HOMES = {
+    "Results": "results",
+    "find_confounders": "workflows.frames",
+    "proximal_effect": "workflows.frames",
+    "run": "workflows.run",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -40,10 +40,10 @@ def _run(study: str, out: str, **resources: Any) -> None:
 
 def _demo(out: str, **resources: Any) -> None:
     from textpci_dist.report.terminal import print_summary
-    from textpci_dist.simulate.hospital import TRUE_EFFECT
+    from textpci_dist.simulate.hospital import TRUTH
     from textpci_dist.workflows.demo import demo
 
-    print_summary(demo(out, **resources), TRUE_EFFECT)
+    print_summary(demo(out, **resources), TRUTH)
     print(f"Report: {out.rstrip('/')}/report.html")
 
 

@@ -8,6 +8,9 @@ import polars as pl
 
 from textpci_dist import schemas
 
+# Fewer patients than this are never counted or named in a shareable output.
+SMALL_COUNT = 5
+
 Verdict = Literal["pass", "fail", "unverified"]
 Finding = Literal["pass", "fail", "not_evaluated"]
 
@@ -57,7 +60,7 @@ def finding(passed: bool) -> Finding:
 
 @dataclass(frozen=True)
 class Results:
-    """The tables of one or more analyses, by name. Each has an `analysis` column."""
+    """The tables of one or more analyses, by name. Each has the columns `analysis` and `comparison`."""
 
     tables: Mapping[str, pl.DataFrame]
 
@@ -72,6 +75,10 @@ class Results:
     @property
     def attrition(self) -> pl.DataFrame:
         return self.tables["attrition"]
+
+    @property
+    def terms(self) -> pl.DataFrame:
+        return self.tables["terms"]
 
     @classmethod
     def of(
@@ -103,6 +110,15 @@ class Results:
                 for name in names
             }
         )
+
+    def labelled(self, **labels: str) -> Self:
+        columns = {name: pl.lit(label) for name, label in labels.items()}
+        return type(self)({name: frame.with_columns(**columns) for name, frame in self.tables.items()})
+
+    def parts(self) -> list[Self]:
+        """The results of each analysis and comparison apart."""
+        labels = self.estimates.select("analysis", "comparison").unique(maintain_order=True)
+        return [self.where(**row) for row in labels.rows(named=True)]
 
     def where(self, **labels: str) -> Self:
         """The rows of every table that carry these labels, such as `analysis="proximal"`."""

@@ -59,14 +59,14 @@ def test_faulty_conditions(condition, message):
 
 
 def test_other_treatments_leave_counted():
-    cohort = patients.assign_arms(included(), Treatment(column="arm"))
-    assert cohort.patients.rows() == [("a", True), ("b", False), ("d", True)]
+    cohort = patients.compare(patients.keep_arms(included(), Treatment(column="arm")), Treatment(column="arm"))
+    assert cohort.patients.select("patient", "treated").rows() == [("a", True), ("b", False), ("d", True)]
     assert cohort.attrition[-1].patients == 3
 
 
 def test_an_absent_arm_lists_the_values_found():
     with pytest.raises(InputError, match=r"treated value '1'.*'M'"):
-        patients.assign_arms(included(), Treatment(column="sex"))
+        patients.keep_arms(included(), Treatment(column="sex"))
 
 
 @pytest.mark.parametrize(("ids", "message"), [(["x1", "y", "x1 "], "row 4: a repeated"), (["x1", ""], "row 3.*empty")])

@@ -58,8 +58,9 @@ def test_stray_text_does_not_turn_numbers_into_categories():
 
 
 def test_categories_ignore_case_and_padding_and_omit_the_commonest():
-    coded = dummy_coded(covariate(column(["M", " m", "F", "None", "M"])).to_frame())
-    assert coded.to_dict(as_series=False) == {"x=f": [0, 0, 1, 0, 0], "x=none": [0, 0, 0, 1, 0]}
+    coded = dummy_coded(covariate(column(["M", " m", "F", "None", "M"] * 5 + ["secret"])).to_frame())
+    assert coded.sum().row(0, named=True) == {"x=(rare level 1)": 1, "x=f": 5, "x=none": 5}
+    assert coded["x=f"].arg_max() == 2
 
 
 def test_a_column_of_ids_is_refused_as_a_covariate():

@@ -61,10 +61,11 @@ def test_late_notes_row_order_and_shard_size_change_nothing(finished, copy_of_ou
     assert score_files(copy_of_out) == score_files(finished[0])
 
 
-def test_a_failed_estimate_is_not_offered_as_the_answer(finished, capsys):
-    out, results = finished
+def test_a_failed_estimate_is_not_offered_as_the_answer(shared_ray, tmp_path, capsys):
+    study, out = write_text_study(tmp_path, proximal={"w": [{"column": "w"}], "z": [{"column": "z"}]}), tmp_path / "out"
+    results = run(study, out, progress=False)
     assert primary(results)["verdict"] == "fail"
-    assert main(["run", str(out.parent / "study.toml"), "--out", str(out)]) == 0
+    assert main(["run", str(study), "--out", str(out)]) == 0
     terminal = capsys.readouterr().out
     assert "No estimate can be offered" in terminal
     assert "No estimate can be offered" in (out / "report.html").read_text()

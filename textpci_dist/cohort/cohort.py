@@ -1,6 +1,6 @@
 """A cohort, which counts whatever leaves it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -38,12 +38,6 @@ class Cohort:
         patients = self.patients.filter(keep)
         notes = None if self.notes is None else self.notes.join(patients, on="patient", how="semi")
         return replace(self, table=self.table.filter(keep), patients=patients, notes=notes).counted(step)
-
-    def keep_complete(self, names: Iterable[str], step: str) -> Self:
-        """Keep the patients who have each of these values, with one attrition row a value."""
-        for name in names:
-            self = self.keep_patients(self.patients[name].is_not_null(), step.format(name.split(":", 1)[-1]))
-        return self
 
     def keep_patients_with(self, notes: pl.DataFrame, step: str) -> Self:
         return self.keep_patients(self.patients["patient"].is_in(notes["patient"].implode()), step)

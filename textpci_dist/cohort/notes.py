@@ -54,7 +54,7 @@ def keep_pre_treatment(cohort: Cohort, settings: Notes, index_time: str | None, 
         )
     cohort = replace(cohort, notes=notes.with_columns(written.select(written=_instant(zone), by=_latest(zone))))
     cohort = cohort.with_values({"time_zero": zero.select(_instant(zone)).to_series()})
-    cohort = cohort.keep_complete(["time_zero"], "Time zero recorded")
+    cohort = cohort.keep_patients(zero["clock"].is_not_null(), "Time zero recorded")
     cohort = cohort.keep_notes(pl.col("written").is_not_null(), "Notes with a date")
 
     notes = cohort.note_index.join(cohort.patients.select("patient", "time_zero"), on="patient")

@@ -1,18 +1,14 @@
 """The steps that decide on patients from their own row."""
 
-from collections.abc import Collection, Iterable
-
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.cohort.include import satisfies, shareable
 from textpci_dist.errors import InputError
 from textpci_dist.schemas import ROW
-from textpci_dist.study.tables import Outcome, Patients, Treatment
+from textpci_dist.study.tables import Comparison, Patients, Treatment
 from textpci_dist.values.column import Table
-from textpci_dist.values.covariates import covariate
 from textpci_dist.values.labels import canonical_ids, canonical_labels, list_labels
-from textpci_dist.values.numbers import numbers
 
 
 def enrol(table: Table, id_column: str) -> Cohort:
@@ -32,25 +28,35 @@ def apply_include(cohort: Cohort, settings: Patients) -> Cohort:
     return cohort
 
 
-def assign_arms(cohort: Cohort, treatment: Treatment) -> Cohort:
-    """Add `treated`, and drop the patients in neither arm."""
+def keep_arms(cohort: Cohort, treatment: Treatment) -> Cohort:
+    """Add `arm`, and drop the patients who are in no comparison."""
     column = cohort.table[treatment.column]
-    labels = canonical_labels(column.cells)
-    treated, control = canonical_labels(pl.Series([treatment.treated, treatment.control]))
-    if treated == control:
-        raise InputError("`treatment.treated` and `treatment.control` name the same value.")
-    for key, label, written in (
-        ("treated", treated, treatment.treated),
-        ("control", control, treatment.control),
-    ):
-        if not (labels == label).any():
-            raise InputError(
-                f"{column.source}: a comparison needs two arms, but no included patient has the {key} value "
-                f"'{written}' in column '{treatment.column}'. It holds "
-                f"{list_labels(column.cells, cohort.table.frame[ROW])}. Set `treated` and `control`."
-            )
-    cohort = cohort.with_values({"treated": labels == treated})
-    return cohort.keep_patients(labels.is_in([treated, control]), "In the treated or the control arm")
+    labels, wanted = canonical_labels(column.cells), []
+    for comparison in treatment.comparisons:
+        treated, control = _labels(comparison)
+        if treated == control:
+            raise InputError("`treated` and `control` name the same value.")
+        for key, label in (("treated", treated), ("control", control)):
+            if not (labels == label).any():
+                raise InputError(
+                    f"{column.source}: a comparison needs two arms, but no included patient has the {key} value "
+                    f"'{getattr(comparison, key)}' in column '{treatment.column}'. It holds "
+                    f"{list_labels(column.cells, cohort.table.frame[ROW])}. Set `treated` and `control`."
+                )
+        wanted += [treated, control]
+    return cohort.with_values({"arm": labels}).keep_patients(labels.is_in(wanted), "In a treated or a control arm")
+
+
+def compare(cohort: Cohort, comparison: Comparison) -> Cohort:
+    """Add `treated`, and drop the patients who belong to other comparisons."""
+    arm, (treated, control) = cohort.patients["arm"], _labels(comparison)
+    cohort = cohort.with_values({"treated": arm == treated})
+    in_pair = arm.is_in([treated, control])
+    return cohort if in_pair.all() else cohort.keep_patients(in_pair, f"In the comparison {comparison.name}")
+
+
+def _labels(comparison: Comparison) -> list[str]:
+    return canonical_labels(pl.Series([comparison.treated, comparison.control])).to_list()
 
 
 def require_both_arms(cohort: Cohort) -> None:
@@ -58,22 +64,3 @@ def require_both_arms(cohort: Cohort) -> None:
     if treated.all() or not treated.any():
         arm = "control" if treated.all() else "treated"
         raise InputError(f"Only one arm is left: the exclusions removed every {arm} patient.\n{cohort.flow()}")
-
-
-def add_outcome(cohort: Cohort, outcome: Outcome) -> Cohort:
-    values = numbers(cohort.table[outcome.column])
-    return cohort.with_values({"outcome": values}).keep_patients(values.is_not_null(), "Outcome recorded")
-
-
-def add_covariates(cohort: Cohort, names: Iterable[str], categorical: Collection[str]) -> Cohort:
-    """Add each covariate as `covariate:name`, with its missing values."""
-    declared = {name.lower() for name in categorical}
-    return cohort.with_values(
-        {f"covariate:{name}": covariate(cohort.table[name], categorical=name.lower() in declared) for name in names}
-    )
-
-
-def drop_missing_covariates(cohort: Cohort) -> Cohort:
-    covariates = cohort.values("covariate")
-    incomplete = [f"covariate:{series.name}" for series in covariates if series.has_nulls()]
-    return cohort.keep_complete(incomplete, "Covariate {} recorded")

@@ -1,6 +1,6 @@
 """Which proxy each note feeds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -12,9 +12,9 @@ from textpci_dist.values.column import fold
 from textpci_dist.values.labels import list_labels
 
 
-def check_categories(index: pl.DataFrame, proxies: Mapping[str, Proxy], source: str) -> None:
+def check_categories(index: pl.DataFrame, categories: Sequence[str], source: str) -> None:
     found = set(fold(index["category"].unique()))
-    wanted = pl.Series([name for proxy in proxies.values() for name in proxy.categories or ()], dtype=pl.String)
+    wanted = pl.Series(categories, dtype=pl.String)
     if unknown := [repr(name) for name, key in zip(wanted, fold(wanted), strict=True) if key not in found]:
         raise InputError(
             f"Unknown category {', '.join(unknown)}: no note in {source} has it. "
@@ -22,17 +22,24 @@ def check_categories(index: pl.DataFrame, proxies: Mapping[str, Proxy], source: 
         )
 
 
+def keep_categories(cohort: Cohort, categories: Sequence[str] | None) -> Cohort:
+    if categories is None:
+        return cohort
+    return cohort.keep_notes(_of_categories(cohort.note_index, categories), "Notes of the chosen categories")
+
+
+def _of_categories(notes: pl.DataFrame, categories: Sequence[str] | None) -> pl.Expr:
+    if categories is None:
+        return pl.lit(True)
+    return pl.lit(fold(notes["category"]).is_in(fold(pl.Series(categories)).implode()))
+
+
 def assign_streams(cohort: Cohort, proxies: Mapping[str, Proxy]) -> Cohort:
     """Name each note's proxy in `stream`, and keep the patients who have a note in every stream."""
     notes = cohort.note_index
-    category = fold(notes["category"])
-
-    def feeds(proxy: Proxy) -> pl.Expr:
-        if proxy.categories is None:
-            return pl.lit(True)
-        return pl.lit(category.is_in(fold(pl.Series(proxy.categories)).implode()))
-
-    stream = pl.coalesce(pl.when(feeds(proxy)).then(pl.lit(name)) for name, proxy in proxies.items())
+    stream = pl.coalesce(
+        pl.when(_of_categories(notes, proxy.categories)).then(pl.lit(name)) for name, proxy in proxies.items()
+    )
     cohort = replace(cohort, notes=notes.with_columns(stream=stream))
     cohort = cohort.keep_notes(pl.col("stream").is_not_null(), "Notes in a proxy's stream")
     for name in proxies:

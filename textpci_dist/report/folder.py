@@ -1,7 +1,7 @@
-"""The shareable files of an output folder."""
+"""The files of an output folder."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -10,17 +10,30 @@ from textpci_dist.report.page import render_report
 from textpci_dist.results import Results
 from textpci_dist.store import Location
 
-CSV_TABLES = ("estimates", "diagnostics", "attrition")
+CSV_TABLES = ("estimates", "diagnostics", "attrition", "terms", "baseline", "balance", "rmst", "curves")
+PRIVATE_TABLES = ("proxy_scores", "term_examples")
 
 
-def publish(folder: Location, results: Results, manifest: Mapping[str, Any]) -> None:
+def publish(
+    folder: Location, results: Results, private: Mapping[str, Sequence[pl.DataFrame]], manifest: Mapping[str, Any]
+) -> None:
     """Write the tables, the report and, last, the manifest that marks the folder as whole."""
-    files = {f"{name}.csv": to_csv(results.tables[name]) for name in CSV_TABLES if name in results.tables}
-    files["report.html"] = render_report(results, manifest).encode()
+    files: dict[str, bytes | None] = {
+        **{f"{name}.csv": to_csv(results.tables[name]) if name in results.tables else None for name in CSV_TABLES},
+        **{
+            f"private/{name}.csv": to_csv(pl.concat(private[name])) if name in private else None
+            for name in PRIVATE_TABLES
+        },
+        "report.html": render_report(results, manifest).encode(),
+        "manifest.json": json.dumps(manifest, indent=2).encode(),
+    }
     (folder / "manifest.json").remove()
     for name, content in files.items():
-        (folder / name).write_bytes(content)
-    (folder / "manifest.json").write_bytes(json.dumps(manifest, indent=2).encode())
+        # A table of an earlier study in this folder must not pass for one of this study.
+        if content is None:
+            (folder / name).remove()
+        else:
+            (folder / name).write_bytes(content)
 
 
 def to_csv(table: pl.DataFrame) -> bytes:

@@ -1,5 +1,8 @@
 """The short table at the end of a run."""
 
+from collections.abc import Mapping
+
+import polars as pl
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -7,23 +10,30 @@ from rich.table import Table
 from textpci_dist.report import wording
 from textpci_dist.results import Results
 
+# Of discovery's sixteen estimates, the terminal shows those of the primary method.
+_SECONDARY = ["matching", "iptw", "multi_cox"]
 
-def print_summary(results: Results, truth: float | None = None) -> None:
+
+def print_summary(results: Results, truth: Mapping[str, float] | None = None) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    table = Table("Method", "Estimate", "95% interval", "Verdict", box=box.SIMPLE_HEAD)
-    if truth is not None:
-        table.add_row("Truth", wording.number(truth), style="bold")
-    for row in results.estimates.rows(named=True):
-        shown = row["verdict"] != "fail"
-        table.add_row(
-            wording.METHODS[row["method"]],
-            wording.number(row["estimate"]) if shown else "withheld",
-            wording.interval(row["ci_low"], row["ci_high"]) if shown else "",
-            row["verdict"],
-            style="bold" if row["primary"] else None,
-        )
-    console.print(table)
-    for row in results.diagnostics.filter(verdict="fail").rows(named=True):
-        subject = f", {row['subject']}" if row["subject"] else ""
-        console.print(f"{wording.DIAGNOSTICS[row['name']]}{subject}: {row['message']}", style="dim", soft_wrap=True)
-    console.print(wording.answer(results), style="bold", soft_wrap=True)
+    for part in results.parts():
+        table = Table("Method", "Estimate", "95% interval", "Verdict", box=box.SIMPLE_HEAD)
+        if truth:
+            table.add_row("Truth", wording.number(truth[wording.primary(part)["analysis"]]), style="bold")
+        for row in part.estimates.filter(~pl.col("method").is_in(_SECONDARY)).rows(named=True):
+            shown = row["verdict"] != "fail"
+            table.add_row(
+                wording.method(row),
+                wording.number(row["estimate"]) if shown else "withheld",
+                wording.interval(row["ci_low"], row["ci_high"]) if shown else "",
+                row["verdict"],
+                style="bold" if row["primary"] else None,
+            )
+        console.print(f"\n{wording.title(part)}", style="bold")
+        console.print(table)
+        noteworthy = (pl.col("verdict") == "fail") | (pl.col("name") == "intersection")
+        for name, message in (
+            wording.primary_checks(part).filter(noteworthy).select("name", "message").unique(maintain_order=True).rows()
+        ):
+            console.print(f"{wording.DIAGNOSTICS[name]}: {message}", style="dim", soft_wrap=True)
+        console.print(wording.answer(part), style="bold", soft_wrap=True)

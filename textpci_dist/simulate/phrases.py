@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Style:
-    """How one kind of note opens and closes, and how it speaks of atrial fibrillation."""
+    """How one kind of note opens and closes, and how it speaks of a condition."""
 
     openings: tuple[str, ...]
     affirming: tuple[str, ...]
@@ -66,3 +66,23 @@ STYLES = {
         closings=("Head CT is pending.", "Will admit to the stroke unit.", "Lives with a partner.", ""),
     ),
 }
+
+
+def _mentions(*spellings: str) -> Style:
+    affirming = ("{}.", "Has {}.", "No fever, but has {}.", "{}: yes.")
+    other = ("No {}.", "Denies pain or {}.", "{}: no.", "Mother had {}.", "Return if there is {}.", "", "")
+
+    def filled(forms: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(form.format(word).capitalize() for form in forms for word in spellings)
+
+    return Style(("",), filled(affirming), filled(other), ("",))
+
+
+# The confounders that discovery should find, under the terms that it should give them.
+PLANTED = {"dementia": _mentions("dementia"), "anemia": _mentions("anemia", "anaemia"), "frailty": _mentions("frailty")}
+ASIDES = (
+    *("Retired teacher.", "Wears reading glasses.", "Seasonal allergies in spring.", "Remote appendectomy."),
+    *("Occasional heartburn after meals.", "Knee arthritis, takes paracetamol.", "Enjoys gardening.", "Mild eczema."),
+    *("Vaccinations are current.", "Cataract surgery in 2015.", "Drinks coffee.", "Lives in an apartment."),
+    *("Childhood asthma.", "Intermittent migraine.", "Left shoulder bursitis.", "Walks a dog."),
+)

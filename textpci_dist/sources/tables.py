@@ -21,6 +21,8 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 TABLE_SUFFIXES = (*PARQUET_SUFFIXES, *(kind + zipped for kind in (".csv", ".tsv") for zipped in ("", ".gz")))
 BATCH_CHARACTERS = 32_000_000
 BATCH_ROWS = 100_000
+# What Python spends on a string, which dominates in a wide table of numbers.
+CELL_OVERHEAD = 50
 PARQUET_BATCH_ROWS = 8192
 
 
@@ -89,7 +91,7 @@ class TableReader:
             wanted = [cells[place] for place in places]
             lines.append(line)
             rows.append(wanted)
-            characters += sum(map(len, wanted))
+            characters += sum(map(len, wanted)) + CELL_OVERHEAD * len(wanted)
             if characters >= BATCH_CHARACTERS or len(rows) >= BATCH_ROWS:
                 yield frame()
                 lines, rows, characters = [], [], 0

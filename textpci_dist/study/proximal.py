@@ -1,12 +1,11 @@
 """The `[proximal]` section."""
 
 from itertools import combinations
-from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from textpci_dist.study.section import Name, Section, study_folder
+from textpci_dist.study.section import ModelName, Name, Section
 
 DEFAULT_PROMPT = "{text}\n\nBased on this note, does the patient have {condition}? Yes or No?"
 
@@ -15,18 +14,10 @@ class Proxy(Section):
     """A reading of the hidden confounder: a ready column, or a model's score for a stream of notes."""
 
     column: Name | None = None
-    model: Name | None = None
+    model: ModelName | None = None
     categories: tuple[Name, ...] | None = Field(None, min_length=1)
     backend: Literal["transformers", "vllm"] = "transformers"
     dtype: Literal["float32", "bfloat16"] = "float32"
-
-    @field_validator("model")
-    @classmethod
-    def _folder_beside_the_study(cls, model: str | None, info: ValidationInfo) -> str | None:
-        if model is None:
-            return None
-        folder = study_folder(info) / Path(model).expanduser()
-        return str(folder) if folder.is_dir() or model.startswith((".", "~")) else model
 
     @model_validator(mode="after")
     def _column_or_text(self) -> Self:

@@ -36,16 +36,75 @@ class Patients(TableFile):
     include: tuple[Name, ...] = ()
     covariates: tuple[Name, ...] = ()
     categorical: tuple[Name, ...] = ()
+    # Either "median", or the columns from which a random forest predicts the missing values.
+    impute: dict[Name, Literal["median"] | tuple[Name, ...]] = Field(default_factory=dict)
+    bands: dict[Name, tuple[float, ...]] = Field(default_factory=dict)
+
+    @property
+    def predictors(self) -> list[str]:
+        return [name for rule in self.impute.values() if rule != "median" for name in rule]
+
+    @model_validator(mode="after")
+    def _rules_name_covariates(self) -> Self:
+        for name in (*self.impute, *self.bands):
+            if name.lower() not in map(str.lower, self.covariates):
+                raise ValueError(f"`impute` or `bands` names '{name}', which is not in `covariates`")
+        for name, edges in self.bands.items():
+            if not edges or list(edges) != sorted(set(edges)):
+                raise ValueError(f"the `bands` of '{name}' must be rising numbers, such as [50, 65, 80]")
+        return self
 
 
-class Treatment(Section):
-    column: Name
+class Benchmark(Section):
+    """A trial's hazard ratio for the same comparison, to draw beside the estimates."""
+
+    name: Name = "Trial"
+    hazard_ratio: float = Field(gt=0)
+    ci_low: float = Field(gt=0)
+    ci_high: float = Field(gt=0)
+
+
+class Comparison(Section):
     treated: Value = "1"
     control: Value = "0"
+    benchmark: Benchmark | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.treated} vs {self.control}"
+
+
+class Treatment(Comparison):
+    column: Name
+    pairs: tuple[Comparison, ...] = ()
+
+    @property
+    def comparisons(self) -> tuple[Comparison, ...]:
+        return self.pairs or (self,)
+
+    @model_validator(mode="after")
+    def _one_way_of_naming_arms(self) -> Self:
+        if self.pairs and (self.treated, self.control, self.benchmark) != ("1", "0", None):
+            raise ValueError("with `pairs`, give `treated`, `control` and `benchmark` inside each pair")
+        if len({pair.name.lower() for pair in self.pairs}) < len(self.pairs):
+            raise ValueError("`pairs` lists one comparison twice")
+        return self
 
 
 class Outcome(Section):
-    column: Name
+    column: Name | None = None
+    time: Name | None = None
+    event: Name | None = None
+    event_value: Value | None = None
+    landmark: float = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.time is None) != (self.event is None) or not (self.column or self.time):
+            raise ValueError("give `column`, or `time` and `event` for survival")
+        if self.time is None and (self.landmark or self.event_value):
+            raise ValueError("`landmark` and `event_value` need `time` and `event`")
+        return self
 
 
 class Notes(TableFile):

@@ -3,6 +3,7 @@
 import polars as pl
 
 from textpci_dist.errors import InputError
+from textpci_dist.results import SMALL_COUNT
 from textpci_dist.values.column import Column
 from textpci_dist.values.numbers import numbers, try_numbers
 
@@ -43,6 +44,13 @@ def _categories(column: Column) -> pl.Series:
     return levels
 
 
+def shareable_levels(categories: pl.Series) -> pl.Series:
+    """The categories, with a number in place of the name of each that too few patients hold."""
+    counts = categories.alias("level").drop_nulls().value_counts()
+    rare = counts.filter(pl.col("count") < SMALL_COUNT)["level"].sort()
+    return categories.replace(rare, [f"(rare level {number})" for number in range(1, len(rare) + 1)])
+
+
 def dummy_coded(covariates: pl.DataFrame) -> pl.DataFrame:
     """Numbers as they are; for categories, an indicator named `column=level` of all but the commonest."""
     columns = []
@@ -50,7 +58,8 @@ def dummy_coded(covariates: pl.DataFrame) -> pl.DataFrame:
         if series.dtype != pl.String:
             columns.append(series)
             continue
-        counts = series.alias("level").value_counts().sort("count", "level", descending=[True, False])
+        series = shareable_levels(series)
+        counts = series.alias("level").drop_nulls().value_counts().sort("count", "level", descending=[True, False])
         for level in counts["level"][1:].sort():
             columns.append((series == level).cast(pl.Float64).alias(f"{series.name}={level}"))
     return pl.DataFrame(columns)

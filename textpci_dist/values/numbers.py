@@ -24,6 +24,10 @@ def try_numbers(column: Column) -> tuple[pl.Series, pl.Series]:
     if column.cells.dtype.is_numeric() or column.cells.dtype == pl.Boolean:
         values = column.cells.cast(pl.Float64).fill_nan(None)
         unread = values.is_infinite().fill_null(False)
+    elif not (column.semicolons or column.spelling.decimal) and _all_finite(
+        plain := column.cells.cast(pl.String).cast(pl.Float64, strict=False)
+    ):
+        values, unread = plain, plain.is_null()
     else:
         text = column.text()
         if text.drop_nulls().is_in([*TRUTH_WORDS, "0", "1"]).all():
@@ -33,6 +37,10 @@ def try_numbers(column: Column) -> tuple[pl.Series, pl.Series]:
     # A marker such as -99 must also match -99.0.
     markers = pl.Series(column.spelling.missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
     return values.set(values.is_in(markers.to_list()).fill_null(False), None), unread
+
+
+def _all_finite(values: pl.Series) -> bool:
+    return bool(values.is_finite().fill_null(False).all())
 
 
 def _from_text(text: pl.Series, column: Column) -> pl.Series:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from textpci_dist.cohort import include, notes, patients, streams
+from textpci_dist.cohort import covariates, include, notes, patients, streams
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.sources.notes import Corpus, NoteFiles, shard_count
 from textpci_dist.sources.tables import find_files, read_table
@@ -48,17 +48,16 @@ def ingest(study: Study, context: Context) -> Corpus:
 
 
 def base_cohort(study: Study, table: Table, index: pl.DataFrame | None) -> Cohort:
-    """The included patients with an arm and an outcome, and their pre-treatment notes if `index` is given."""
+    """The included patients with an arm, and their pre-treatment notes if `index` is given."""
     cohort = patients.enrol(table, study.patients.id)
     if index is None or study.notes is None:
         cohort = cohort.counted("All rows read")
     else:
         cohort = notes.attach_notes(cohort, index, study.notes)
-        streams.check_categories(index, study.proximal.text_proxies, study.notes.path)
+        streams.check_categories(index, study.categories, study.notes.path)
     cohort = patients.apply_include(cohort, study.patients)
-    cohort = patients.assign_arms(cohort, study.treatment)
-    cohort = patients.add_outcome(cohort, study.outcome)
-    cohort = patients.add_covariates(cohort, study.patients.covariates, study.patients.categorical)
+    cohort = patients.keep_arms(cohort, study.treatment)
+    cohort = covariates.add_covariates(cohort, study.patients, study.seed)
     if index is None or study.notes is None:
         return cohort
     return notes.keep_pre_treatment(cohort, study.notes, study.patients.index_time, study.time_zone)

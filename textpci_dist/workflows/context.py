@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import polars as pl
+
 from textpci_dist.engine.engine import Engine
 from textpci_dist.results import Results
 from textpci_dist.store import Location
@@ -20,6 +22,7 @@ class Context:
     inputs: dict[str, list[str]] = field(default_factory=dict)
     models: dict[str, dict[str, Any]] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
+    private_tables: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -31,6 +34,10 @@ class Context:
         """Each file's digest. The manifest gets no file names, since a file may be named after a patient."""
         self.inputs[name] = [file.digest() for file in files]
         return self.inputs[name]
+
+    def keep_private(self, name: str, table: pl.DataFrame, comparison: str) -> None:
+        """Add rows to a table that holds ids or text, which goes under `private/`."""
+        self.private_tables.setdefault(name, []).append(table.with_columns(comparison=pl.lit(comparison)))
 
     def remembered(self, key: str, compute: Callable[[], Results]) -> Results:
         """The results stored under this key, which are computed first if they are missing."""

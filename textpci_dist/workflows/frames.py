@@ -1,5 +1,6 @@
 """The analyses for people who already hold a frame. They start no Ray and write no file."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -41,36 +42,78 @@ def proximal_effect(
     proxies = {role: [{"column": name} for name in _names(names)] for role, names in (("w", w), ("z", z))}
     study, cohort = _study_of(
         frame,
-        covariates,
+        {"covariates": _names(covariates), **_patient_settings(settings)},
         seed=seed,
         treatment={"column": treatment, "treated": treated, "control": control},
         outcome={"column": outcome},
         proximal=proxies | settings,
     )
-    cohort = proximal_cohort(cohort, study.proximal)
+    assert study.proximal
+    cohort = proximal_cohort(cohort, study, study.treatment)
     results = analyse(design_of(cohort, study.proximal), study.proximal, study.seed)
-    return Results.combine([results, Results.of("proximal", attrition=cohort.attrition)])
+    flow = Results.of("proximal", attrition=cohort.attrition)
+    return Results.combine([results, flow]).labelled(comparison=study.treatment.name)
+
+
+def find_confounders(
+    frame: Any,
+    *,
+    treatment: str,
+    time: str,
+    event: str,
+    covariates: Sequence[str] = (),
+    candidates: Sequence[str] = (),
+    treated: str | float = 1,
+    control: str | float = 0,
+    seed: int = 0,
+    **settings: Any,
+) -> Results:
+    """Confounder discovery on a Polars or pandas frame with one row per patient.
+
+    `candidates` names the columns to choose among, such as TF-IDF weights. `settings` are keys of a study's
+    `[confounders]` section, or `landmark`, `event_value`, `impute`, `bands` and `missing`.
+    """
+    from textpci_dist.workflows.confounders import discover, discovery_cohort
+
+    outcome = {key: settings.pop(key) for key in ("landmark", "event_value") if key in settings}
+    study, cohort = _study_of(
+        frame,
+        {"covariates": _names(covariates), **_patient_settings(settings)},
+        seed=seed,
+        treatment={"column": treatment, "treated": treated, "control": control},
+        outcome={"time": time, "event": event, **outcome},
+        confounders={"columns": _names(candidates), **settings},
+    )
+    cohort = discovery_cohort(cohort, study, study.treatment)
+    return discover(cohort, None, study, None).labelled(comparison=study.treatment.name)
+
+
+def _patient_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Take the keys of [patients] out of `settings`."""
+    return {key: settings.pop(key) for key in ("impute", "bands", "missing") if key in settings}
 
 
 def _names(names: str | Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _study_of(frame: Any, covariates: Sequence[str], **sections: Any) -> tuple[Study, Cohort]:
+def _study_of(frame: Any, patients: dict[str, Any], **sections: Any) -> tuple[Study, Cohort]:
     """The study that these arguments amount to, so that a frame and a file take the same road."""
-    patients = {"path": "frame", "id": ROW, "covariates": _names(covariates)}
-    study = validate(Study, {"patients": patients, **sections}, source="the arguments")
-    cells = pl.DataFrame([_column(frame, name) for name in study.patient_columns if name != ROW])
-    text = [name for name in study.patients.covariates if cells.schema[name.lower()] == pl.String]
-    study = study.model_copy(update={"patients": study.patients.model_copy(update={"categorical": tuple(text)})})
-    return study, base_cohort(study, Table(cells.with_row_index(ROW), _SOURCE), None)
+    settings = {"patients": {"path": "frame", "id": ROW, **patients}, **sections}
+    study = validate(Study, settings, source="the arguments")
+    names = defaultdict(list)
+    for name in frame.columns:
+        names[str(name).lower()].append(name)
 
+    def column(name: str) -> pl.Series:
+        if not names[name]:
+            raise InputError(f"{_SOURCE} has no column '{name}'.{did_you_mean(name, map(str, frame.columns))}")
+        if len(names[name]) > 1:
+            raise InputError(f"{_SOURCE} has more than one column '{name}', if letter case is ignored.")
+        return pl.Series(name, frame[names[name][0]])
 
-def _column(frame: Any, name: str) -> pl.Series:
-    matches = [column for column in frame.columns if str(column).lower() == name]
-    if not matches:
-        raise InputError(f"{_SOURCE} has no column '{name}'.{did_you_mean(name, map(str, frame.columns))}")
-    if len(matches) > 1:
-        raise InputError(f"{_SOURCE} has more than one column '{name}', if letter case is ignored.")
-    cells = frame[matches[0]]
-    return pl.Series(name, cells)
+    cells = pl.DataFrame([column(name) for name in study.patient_columns if name != ROW])
+    # A frame has types, so its text is categories even where it looks like numbers.
+    text = tuple(name for name, kind in cells.schema.items() if kind == pl.String and not study.patients.missing)
+    study = study.model_copy(update={"patients": study.patients.model_copy(update={"categorical": text})})
+    return study, base_cohort(study, Table(cells.with_row_index(ROW), _SOURCE, study.patients), None)

@@ -1,6 +1,6 @@
 """From streams of notes to a score for each patient and proxy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from textpci_dist.labelling.prompts import Question
 from textpci_dist.labelling.scores import ScoreStore
 from textpci_dist.sources.notes import Corpus
 from textpci_dist.store import code_fingerprint
-from textpci_dist.study.proximal import Proximal
+from textpci_dist.study.proximal import Proximal, Proxy
 from textpci_dist.text.cleaning import clean
 from textpci_dist.workflows.context import Context
 from textpci_dist.workflows.shards import ShardWriter, plan_shards, unfinished
@@ -24,9 +24,9 @@ from textpci_dist.workflows.shards import ShardWriter, plan_shards, unfinished
 MIN_JOB_PROMPTS, MAX_JOB_PROMPTS, JOBS_WANTED = 64, 4096, 64
 
 
-def find_models(settings: Proximal, context: Context) -> dict[str, Model]:
+def find_models(proxies: Mapping[str, Proxy], context: Context) -> dict[str, Model]:
     """Each text proxy's model."""
-    wanted = {name: (proxy.model or "", proxy.backend, proxy.dtype) for name, proxy in settings.text_proxies.items()}
+    wanted = {name: (proxy.model or "", proxy.backend, proxy.dtype) for name, proxy in proxies.items()}
     found = {key: find_model(*key) for key in dict.fromkeys(wanted.values())}
     models = {name: found[key] for name, key in wanted.items()}
     context.models |= {name: asdict(model) for name, model in models.items()}

@@ -19,6 +19,9 @@ _PACKAGES = (
     "ray",
     "torch",
     "transformers",
+    "numba",
+    "spacy",
+    "scispacy",
     "vllm",
 )
 

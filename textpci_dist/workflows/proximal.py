@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from textpci_dist.cohort import patients, streams
+import polars as pl
+
+from textpci_dist.cohort import covariates, outcomes, patients, streams
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.labelling.models import Model
 from textpci_dist.proximal.analysis import analyse
@@ -11,30 +13,33 @@ from textpci_dist.results import Diagnostic, Results, finding
 from textpci_dist.sources.notes import Corpus
 from textpci_dist.store import code_fingerprint, fingerprint
 from textpci_dist.study.proximal import Estimation, Proximal
+from textpci_dist.study.study import Study
+from textpci_dist.study.tables import Comparison
 from textpci_dist.values.covariates import dummy_coded
 from textpci_dist.values.numbers import numbers
 from textpci_dist.workflows.context import Context
 from textpci_dist.workflows.labelling import passages_of, score_passages
 
 
-def proximal_cohort(cohort: Cohort, settings: Proximal) -> Cohort:
-    """The patients who have every covariate, every proxy column and a note in every stream."""
-    cohort = patients.drop_missing_covariates(cohort)
-    for name, proxy in settings.proxies.items():
-        if proxy.column:
-            values = numbers(cohort.table[proxy.column])
-            cohort = cohort.with_values({f"proxy:{name}": values})
-            if values.has_nulls():
-                cohort = cohort.keep_complete([f"proxy:{name}"], "Proxy {} recorded")
-    if settings.text_proxies:
-        cohort = streams.assign_streams(cohort, settings.text_proxies)
+def proximal_cohort(base: Cohort, study: Study, comparison: Comparison) -> Cohort:
+    """The patients who have the outcome, every covariate, every proxy column and a note in every stream."""
+    assert study.proximal
+    assert study.outcome.column
+    cohort = outcomes.add_outcome(patients.compare(base, comparison), study.outcome.column)
+    cohort = covariates.drop_incomplete(cohort, "covariate")
+    columns = {name: proxy.column for name, proxy in study.proximal.proxies.items() if proxy.column}
+    cohort = cohort.with_values({f"proxy:{name}": numbers(cohort.table[column]) for name, column in columns.items()})
+    cohort = covariates.drop_incomplete(cohort, "proxy")
+    if study.text_proxies and cohort.notes is not None:
+        cohort = streams.assign_streams(cohort, study.text_proxies)
     patients.require_both_arms(cohort)
     return cohort
 
 
 def add_text_proxies(
     cohort: Cohort, corpus: Corpus, models: dict[str, Model], settings: Proximal, context: Context
-) -> Cohort:
+) -> tuple[Cohort, pl.DataFrame]:
+    """The cohort with each text proxy's score, and the passages that were scored."""
     with context.stage("text"):
         passages = passages_of(cohort.note_index, corpus, settings, context)
     for name in models:
@@ -44,10 +49,9 @@ def add_text_proxies(
     with context.stage("labelling"):
         passages = passages.join(cohort.patients, on="patient", how="semi")
         scores = score_passages(passages, models, settings, context).sort("stream", "patient")
-    (context.private / "proxy_scores.parquet").write_frame(scores)
     by_patient = scores.pivot("stream", index="patient", values="score")
     aligned = cohort.patients.select("patient").join(by_patient, on="patient", how="left", maintain_order="left")
-    return cohort.with_values({f"proxy:{name}": aligned[name] for name in models})
+    return cohort.with_values({f"proxy:{name}": aligned[name] for name in models}), scores
 
 
 def design_of(cohort: Cohort, settings: Proximal) -> Design:

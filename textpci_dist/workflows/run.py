@@ -2,6 +2,7 @@
 
 import os
 
+from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.engine.engine import Engine, Resources
 from textpci_dist.errors import InputError
 from textpci_dist.report.folder import publish
@@ -9,7 +10,7 @@ from textpci_dist.results import Results
 from textpci_dist.store import Location
 from textpci_dist.study.loading import load_study
 from textpci_dist.study.study import Study
-from textpci_dist.workflows import cohorts, proximal
+from textpci_dist.workflows import cohorts, confounders, proximal, terms
 from textpci_dist.workflows.context import Context
 from textpci_dist.workflows.labelling import find_models
 from textpci_dist.workflows.manifest import manifest
@@ -37,7 +38,7 @@ def run(
     with Engine(resources, progress=progress) as engine:
         context = Context(engine, private_folder(folder))
         results = analyse_study(settings, context)
-    publish(folder, results, manifest(settings, context))
+    publish(folder, results, context.private_tables, manifest(settings, context))
     return results
 
 
@@ -52,13 +53,41 @@ def private_folder(out: Location) -> Location:
 def analyse_study(study: Study, context: Context) -> Results:
     with context.stage("ingest"):
         table = cohorts.read_patients(study, context)
-        # Faults in the patients table should not wait for hours of notes to be read.
-        cohorts.base_cohort(study, table, None)
-        models = find_models(study.proximal, context)
+        if study.reads_notes:
+            # Faults in the patients table or a model's name should not wait for hours of notes to be read.
+            _cohorts(study, cohorts.base_cohort(study, table, None))
+        models = find_models(study.text_proxies, context)
+        extractor = terms.find_extractor(study.confounders, context) if study.confounders and study.notes else None
         corpus = cohorts.ingest(study, context) if study.reads_notes else None
     with context.stage("cohort"):
-        cohort = cohorts.base_cohort(study, table, corpus.index() if corpus else None)
-        cohort = proximal.proximal_cohort(cohort, study.proximal)
-    if corpus:
-        cohort = proximal.add_text_proxies(cohort, corpus, models, study.proximal, context)
-    return proximal.estimate(cohort, models, study.proximal, study.seed, context)
+        base = cohorts.base_cohort(study, table, corpus.index() if corpus else None)
+        proximal_cohorts, discovery_cohorts = _cohorts(study, base)
+
+    text = None
+    if extractor and corpus:
+        with context.stage("text"):
+            text = terms.extract_terms(base, corpus, extractor, context)
+    parts = []
+    for comparison, cohort in proximal_cohorts.items():
+        assert study.proximal
+        if corpus and models:
+            cohort, scores = proximal.add_text_proxies(cohort, corpus, models, study.proximal, context)
+            context.keep_private("proxy_scores", scores, comparison)
+        parts.append(
+            proximal.estimate(cohort, models, study.proximal, study.seed, context).labelled(comparison=comparison)
+        )
+    for comparison, cohort in discovery_cohorts.items():
+        results = confounders.discover(cohort, text, study, context)
+        if text:
+            context.keep_private("term_examples", text.examples(results.terms, cohort), comparison)
+        parts.append(results.labelled(comparison=comparison))
+    return Results.combine(parts)
+
+
+def _cohorts(study: Study, base: Cohort) -> tuple[dict[str, Cohort], dict[str, Cohort]]:
+    """For each analysis, the cohort of each comparison."""
+    pairs = study.treatment.comparisons
+    return (
+        {pair.name: proximal.proximal_cohort(base, study, pair) for pair in pairs if study.proximal},
+        {pair.name: confounders.discovery_cohort(base, study, pair) for pair in pairs if study.confounders},
+    )

@@ -1,0 +1,50 @@
+"""The cohort table: each arm's characteristics, with small counts withheld."""
+
+import polars as pl
+
+from textpci_dist.cohort.cohort import Cohort
+from textpci_dist.results import SMALL_COUNT
+from textpci_dist.values.covariates import shareable_levels
+
+WITHHELD = "withheld"
+
+
+def baseline_table(cohort: Cohort) -> pl.DataFrame:
+    patients = cohort.patients
+    characteristics = list(cohort.values("covariate"))
+    if cohort.notes is not None:
+        counts = patients.select("patient").join(
+            cohort.notes.group_by("patient").len(), on="patient", how="left", maintain_order="left"
+        )
+        characteristics.append(counts["len"].fill_null(0).alias("Notes per patient"))
+    characteristics += [patients["time"].alias("Follow-up"), patients["event"].alias("Event")]
+    arms = patients["treated"], ~patients["treated"]
+    rows = [("Patients", *(f"{arm.sum():,}" for arm in arms))]
+    for values in characteristics:
+        rows += _describe(values, arms)
+    return pl.DataFrame(rows, ["characteristic", "treated", "control"], orient="row")
+
+
+def _describe(values: pl.Series, arms: tuple[pl.Series, pl.Series]) -> list[tuple[str, ...]]:
+    if values.dtype == pl.String:
+        values = shareable_levels(values)
+        levels = values.unique().sort().to_list()
+        cells = (_counts([int((values.filter(arm) == level).sum()) for level in levels]) for arm in arms)
+        return list(zip((f"{values.name}: {level}, n (%)" for level in levels), *cells, strict=True))
+    is_count, values = values.dtype.is_integer(), values.cast(pl.Float64)
+    if not is_count and values.is_in([0.0, 1.0]).all():
+        halves = ([int((values.filter(arm) == level).sum()) for level in (1, 0)] for arm in arms)
+        return [(f"{values.name}, n (%)", *(_counts(counts)[0] for counts in halves))]
+    sorted_arms = (values.filter(arm).sort().to_numpy() for arm in arms)
+    return [(f"{values.name}, mean (SD)", *(f"{arm.mean():,.5g} ({arm.std(ddof=1):,.4g})" for arm in sorted_arms))]
+
+
+def _counts(counts: list[int]) -> list[str]:
+    """A lone small count could be had by subtraction, so the next smallest is withheld with it."""
+    cells = [
+        f"<{SMALL_COUNT}" if 0 < count < SMALL_COUNT else f"{count:,} ({count / sum(counts):.1%})" for count in counts
+    ]
+    larger = [place for place, count in enumerate(counts) if count >= SMALL_COUNT]
+    if larger and sum(0 < count < SMALL_COUNT for count in counts) == 1:
+        cells[min(larger, key=counts.__getitem__)] = WITHHELD
+    return cells

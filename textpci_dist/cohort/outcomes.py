@@ -1,0 +1,45 @@
+"""Reading the outcome, and the landmark."""
+
+import polars as pl
+
+from textpci_dist.cohort.cohort import Cohort
+from textpci_dist.errors import InputError
+from textpci_dist.study.tables import Outcome
+from textpci_dist.values.column import Column
+from textpci_dist.values.labels import canonical_labels, list_labels
+from textpci_dist.values.numbers import numbers, try_numbers
+
+
+def add_outcome(cohort: Cohort, column: str) -> Cohort:
+    values = numbers(cohort.table[column])
+    return cohort.with_values({"outcome": values}).keep_patients(values.is_not_null(), "Outcome recorded")
+
+
+def add_survival(cohort: Cohort, outcome: Outcome) -> Cohort:
+    """Add `time` and `event`. Only patients followed past the landmark stay, and their clock starts there."""
+    assert outcome.time
+    assert outcome.event
+    time = numbers(cohort.table[outcome.time]) - outcome.landmark
+    event = _events(cohort.table[outcome.event], outcome.event_value)
+    cohort = cohort.with_values({"time": time, "event": event})
+    cohort = cohort.keep_patients(time.is_not_null() & event.is_not_null(), "Follow-up and event recorded")
+    start = f"the landmark at {outcome.landmark:g}" if outcome.landmark else "time zero"
+    return cohort.keep_patients(cohort.patients["time"] > 0, f"Followed beyond {start}")
+
+
+def _events(column: Column, event_value: str | None) -> pl.Series:
+    if event_value is None:
+        values, unread = try_numbers(column)
+        if not unread.any() and values.drop_nulls().is_in([0.0, 1.0]).all():
+            return values == 1
+        problem = "must hold 1 for an event and 0 for a censored patient. For any other coding, such as 1 and 2,"
+    else:
+        labels = canonical_labels(column.text())
+        events = labels == canonical_labels(pl.Series([event_value])).item()
+        if events.any() and labels.drop_nulls().n_unique() <= 2:
+            return events
+        problem = f"must hold '{event_value}' and one other value. List markers of a missing value in `missing`, and"
+    raise InputError(
+        f"{column.source}: column '{column.cells.name}' {problem} name the value that means an event in "
+        f"`outcome.event_value`. It holds {list_labels(column.cells, column.rows)}."
+    )

@@ -1,0 +1,79 @@
+"""The arrays of a discovery analysis."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from textpci_dist.confounders.terms import Candidates
+from textpci_dist.errors import InputError
+
+STRUCTURED_PREFIX = "struct:"
+MIN_EVENTS = MIN_ARM = 10
+
+
+@dataclass(frozen=True)
+class Design:
+    """`x` holds the structured covariates and the candidates."""
+
+    treated: np.ndarray
+    time: np.ndarray
+    event: np.ndarray
+    x: sparse.csc_array
+    names: list[str]
+    structured: np.ndarray
+    left_out: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        treated: np.ndarray,
+        time: np.ndarray,
+        event: np.ndarray,
+        covariates: Candidates,
+        candidates: Sequence[Candidates],
+        min_patients: int,
+        seed: int,
+    ) -> Self:
+        if event.sum() < MIN_EVENTS:
+            raise InputError(f"The cohort has too few events: cross-validation needs at least {MIN_EVENTS}.")
+        if min(treated.sum(), (~treated).sum()) < MIN_ARM:
+            raise InputError(f"One arm has too few patients: cross-validation needs at least {MIN_ARM} in each.")
+        x = sparse.hstack([block.x for block in (covariates, *candidates)], format="csc")
+        names = [STRUCTURED_PREFIX + name for name in covariates.names]
+        names += [name for block in candidates for name in block.names]
+        if len(set(names)) < len(names):
+            raise InputError("A candidate column has the name of a term or a covariate. Rename it.")
+        structured = np.arange(len(names)) < len(covariates.names)
+        varies = (x.max(axis=0) - x.min(axis=0)).toarray().ravel() > 0
+        usable = varies & (structured | (np.diff(x.indptr) >= min_patients))
+        columns = sorted(np.flatnonzero(usable), key=lambda column: (not structured[column], names[column]))
+        x = x[:, columns].tocsr()
+        x.sort_indices()
+
+        # Sorted by value, to forget the order of the file; then shuffled, so that where scores tie, the
+        # choice of a match or a fold owes nothing to the outcome.
+        signature = x @ np.random.default_rng(0).random(len(columns))
+        rows = np.lexsort([signature, treated, event, time])[np.random.default_rng(seed).permutation(len(time))]
+        return cls(
+            treated[rows],
+            time[rows],
+            event[rows],
+            x[rows].tocsc(),
+            [names[column] for column in columns],
+            structured[columns],
+            [name for name, kept in zip(names, usable, strict=True) if not kept],
+        )
+
+    @property
+    def n(self) -> int:
+        return len(self.time)
+
+    def dense(self, columns: np.ndarray) -> np.ndarray:
+        """The columns under this mask."""
+        return self.x[:, np.flatnonzero(columns)].toarray()
+
+    def named(self, columns: np.ndarray) -> list[str]:
+        return [self.names[column] for column in np.flatnonzero(columns)]

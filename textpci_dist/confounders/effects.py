@@ -1,0 +1,79 @@
+"""The hazard ratio by four methods, under one adjustment set."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from textpci_dist.confounders import diagnostics
+from textpci_dist.confounders.design import Design
+from textpci_dist.confounders.propensity import Propensity
+from textpci_dist.results import Diagnostic, Estimate
+from textpci_dist.stats.balance import standardised_differences
+from textpci_dist.stats.cox import CoxFit, fit_cox
+from textpci_dist.stats.matching import match_pairs
+from textpci_dist.stats.wald import Coefficient
+
+METHODS = ("matching", "iptw", "multi_cox", "cox")
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One method's log hazard ratio, with the checks that bear on it and the balance that it reached."""
+
+    coefficient: Coefficient | None
+    n: int
+    checks: list[Diagnostic]
+    differences: np.ndarray | None
+
+    def estimate(self, method: str, adjustment: str, *, primary: bool) -> Estimate:
+        row = Estimate(method, adjustment, "hazard_ratio", self.n, diagnostics.verdict(self.checks), primary)
+        if self.coefficient is None:
+            return row
+        ratio, low, high = np.exp([self.coefficient.value, *self.coefficient.interval]).tolist()
+        return replace(
+            row, estimate=ratio, se=self.coefficient.se, ci_low=low, ci_high=high, p_value=self.coefficient.p_value
+        )
+
+
+def effects(design: Design, columns: np.ndarray, propensity: Propensity, caliper: float) -> dict[str, Effect]:
+    x, names, treated = design.dense(columns), design.named(columns), design.treated
+    flagged = diagnostics.giveaways(x, treated) & ~design.structured[columns]
+    shared = [
+        diagnostics.overlap(propensity, adjusted=bool(names)),
+        diagnostics.treatment_giveaway([name for name, flag in zip(names, flagged, strict=True) if flag]),
+    ]
+
+    def effect(fit: CoxFit | None, weights: np.ndarray | None, *, multivariate: bool) -> Effect:
+        checks = [*shared, diagnostics.separation(fit, [*(names if multivariate else []), "the treatment"])]
+        checks.append(diagnostics.proportional_hazards(fit, robust=weights is not None))
+        if multivariate and fit:
+            checks.append(diagnostics.events_per_variable(int(design.event.sum()), fit))
+        if weights is None:
+            return Effect(fit[-1] if fit else None, design.n, checks, None)
+        checks.append(diagnostics.effective_sample_size(weights, treated))
+        differences = standardised_differences(x, treated, weights) if weights.any() else None
+        if differences is not None:
+            checks.append(diagnostics.balance(differences, names))
+        return Effect(fit[-1] if fit else None, int(np.count_nonzero(weights)), checks, differences)
+
+    # The treatment comes last, so that it is the column dropped if the covariates determine it.
+    everything = np.column_stack([x, treated])
+    weighted = fit_cox(design.time, design.event, treated[:, None], propensity.weights)
+    return {
+        "matching": effect(*_matched(design, propensity.log_odds, caliper), multivariate=False),
+        "iptw": effect(weighted, propensity.weights, multivariate=False),
+        "multi_cox": effect(
+            fit_cox(design.time, design.event, everything, propensity.weights), propensity.weights, multivariate=True
+        ),
+        "cox": effect(fit_cox(design.time, design.event, everything), None, multivariate=True),
+    }
+
+
+def _matched(design: Design, log_odds: np.ndarray, caliper: float) -> tuple[CoxFit | None, np.ndarray]:
+    """The fit to the matched pairs with variance clustered by pair, and a weight of 1 for each matched patient."""
+    rows = match_pairs(log_odds, design.treated, caliper * log_odds.std(ddof=1)).ravel()
+    weights = np.bincount(rows, minlength=design.n).astype(float)
+    if not design.event[rows].any():
+        return None, weights
+    pair = np.arange(len(rows)) // 2
+    return fit_cox(design.time[rows], design.event[rows], design.treated[rows, None], cluster=pair), weights

@@ -1,0 +1,75 @@
+"""The patient-by-term TF-IDF matrix, built from one shard of counts at a time."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from textpci_dist.study.confounders import Confounders
+
+PREFIX = "text:"
+
+
+@dataclass(frozen=True)
+class Candidates:
+    names: list[str]
+    x: sparse.csc_array
+
+
+def term_matrix(
+    shards: Callable[[], Iterable[pl.DataFrame]],
+    patients: pl.Series,
+    settings: Confounders,
+    forced: Collection[str],
+    banned: Collection[str],
+) -> Candidates:
+    """The commonest terms of these patients, weighted as scikit-learn's TfidfVectorizer does by default.
+
+    `shards` gives the counts (`patient`, `term`, `count`) afresh on each call, each patient's in one shard.
+    """
+    rows = patients.alias("patient").to_frame().with_row_index("row")
+    totals = pl.DataFrame(schema={"term": pl.String, "count": pl.Int64, "holders": pl.Int64})
+    for counts in shards():
+        own = counts.join(rows, on="patient", how="semi")
+        own = own.select("term", pl.col("count").cast(pl.Int64), holders=pl.lit(1, pl.Int64))
+        totals = pl.concat([totals, own]).group_by("term").sum()
+
+    term = pl.col("term")
+    allowed = totals.filter(
+        pl.col("holders") >= settings.min_patients,
+        ~term.is_in(list(banned)),
+        # Banning a word bans the pairs that hold it.
+        ~term.str.split(" ").list.eval(pl.element().is_in(list(banned))).list.any(),
+    )
+    commonest = (
+        allowed.filter(pl.col("holders") <= settings.max_document_frequency * len(patients))
+        .sort("count", "term", descending=[True, False])
+        .head(settings.max_terms)
+    )
+    vocabulary = pl.concat([commonest, allowed.filter(term.is_in(list(forced)))]).unique().sort("term")
+    idf = ((1 + len(patients)) / (1 + pl.col("holders"))).log() + 1
+    columns = vocabulary.select("term", idf=idf).with_row_index("column")
+
+    cells = pl.concat(
+        counts.join(columns, on="term")
+        .join(rows, on="patient")
+        .select("row", "column", value=pl.col("count") * pl.col("idf"))
+        for counts in shards()
+    )
+    places = cells["row"].to_numpy(), cells["column"].to_numpy()
+    x = sparse.csr_array((cells["value"].to_numpy(), places), shape=(len(patients), len(columns)))
+    x.sort_indices()
+    x.data /= np.repeat(np.sqrt(x.power(2).sum(axis=1)), np.diff(x.indptr))
+    return Candidates([PREFIX + name for name in columns["term"]], x.tocsc())
+
+
+def column_matrix(columns: pl.DataFrame, patients: int) -> Candidates:
+    """Columns of numbers as a sparse matrix, without a dense copy on the way."""
+    values = [series.to_numpy() for series in columns]
+    rows = [np.flatnonzero(column).astype(np.int32) for column in values]
+    data = np.concatenate([np.empty(0), *(column[held] for column, held in zip(values, rows, strict=True))])
+    starts = np.cumsum([0, *map(len, rows)])
+    indices = np.concatenate([np.empty(0, np.int32), *rows])
+    return Candidates(columns.columns, sparse.csc_array((data, indices, starts), shape=(patients, len(values))))

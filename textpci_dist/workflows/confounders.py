@@ -1,0 +1,95 @@
+"""The discovery analysis of a cohort."""
+
+from functools import partial
+
+from textpci_dist.cohort import covariates, outcomes, patients, streams
+from textpci_dist.cohort.baseline import baseline_table
+from textpci_dist.cohort.cohort import Cohort
+from textpci_dist.confounders.design import Design
+from textpci_dist.confounders.terms import PREFIX, column_matrix, term_matrix
+from textpci_dist.errors import InputError, did_you_mean
+from textpci_dist.results import Results
+from textpci_dist.stats.mapping import Mapper, in_this_process
+from textpci_dist.store import code_fingerprint, fingerprint
+from textpci_dist.study.confounders import Confounders
+from textpci_dist.study.study import Study
+from textpci_dist.study.tables import Comparison
+from textpci_dist.values.covariates import dummy_coded
+from textpci_dist.workflows.context import Context
+from textpci_dist.workflows.terms import TermCounts
+
+
+def discovery_cohort(base: Cohort, study: Study, comparison: Comparison) -> Cohort:
+    """The patients who have follow-up, every covariate and candidate, and a note if notes are read."""
+    assert study.confounders
+    cohort = outcomes.add_survival(patients.compare(base, comparison), study.outcome)
+    cohort = covariates.drop_incomplete(cohort, "covariate")
+    banned = {name.lower() for name in study.confounders.ban}
+    columns = [name for name in study.confounders.columns if name.lower() not in banned]
+    cohort = cohort.with_values(
+        {f"candidate:{name}": covariates.read_covariate(cohort, name, study.patients) for name in columns}
+    )
+    cohort = covariates.drop_incomplete(cohort, "candidate")
+    if cohort.notes is not None:
+        cohort = streams.keep_categories(cohort, study.confounders.categories)
+        cohort = cohort.keep_patients_with(cohort.note_index, "Has a pre-treatment note")
+    patients.require_both_arms(cohort)
+    return cohort
+
+
+def discover(cohort: Cohort, text: TermCounts | None, study: Study, context: Context | None) -> Results:
+    """With no context, the work is done in this process and nothing is stored."""
+    assert study.confounders
+    settings = study.confounders
+    forced = _candidate_names(settings.force, settings, text)
+    design = design_of(cohort, text, settings, forced, study.seed)
+
+    def compute(mapper: Mapper) -> Results:
+        # Imported late: numba takes a second to load, which a finished study need not spend.
+        from textpci_dist.confounders.analysis import analyse
+
+        return analyse(design, settings, forced, study.seed, mapper)
+
+    if context is None:
+        results = compute(in_this_process)
+    else:
+        arrays = [design.treated, design.time, design.event, design.x.data, design.x.indices, design.x.indptr]
+        code = code_fingerprint("stats", "confounders")
+        key = fingerprint(arrays, design.names, design.left_out, settings, study.seed, code)
+        with context.stage("estimation"):
+            results = context.remembered(key, partial(compute, context.engine.map_seeds))
+    about_the_cohort = Results.of("confounders", attrition=cohort.attrition, baseline=baseline_table(cohort))
+    return Results.combine([results, about_the_cohort])
+
+
+def design_of(cohort: Cohort, text: TermCounts | None, settings: Confounders, forced: list[str], seed: int) -> Design:
+    people = cohort.patients
+    structured, *candidates = (
+        column_matrix(dummy_coded(cohort.values(kind)), len(people)) for kind in ("covariate", "candidate")
+    )
+    banned = _candidate_names(settings.ban, settings, text)
+    if text:
+        candidates.append(term_matrix(text.shards, people["patient"], settings, _terms(forced), _terms(banned)))
+    treated, time, event = (people[name].to_numpy() for name in ("treated", "time", "event"))
+    return Design.of(treated, time, event, structured, candidates, settings.min_patients, seed)
+
+
+def _candidate_names(names: tuple[str, ...], settings: Confounders, text: TermCounts | None) -> list[str]:
+    """What the study means by each name: one of its columns, or else a term of the notes."""
+    columns = {name.lower(): name for name in settings.columns}
+
+    def resolve(name: str) -> str:
+        column, is_level, level = name.lower().partition("=")
+        if column in columns:
+            return columns[column] + is_level + level
+        if text is None:
+            raise InputError(
+                f"`force` or `ban` names '{name}', which is no candidate.{did_you_mean(name, settings.columns)}"
+            )
+        return PREFIX + text.spelled(name)
+
+    return [resolve(name) for name in names]
+
+
+def _terms(names: list[str]) -> list[str]:
+    return [name.removeprefix(PREFIX) for name in names if name.startswith(PREFIX)]

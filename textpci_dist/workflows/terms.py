@@ -1,0 +1,122 @@
+"""From the cohort's notes to counts of terms."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from textpci_dist.cohort.cohort import Cohort
+from textpci_dist.cohort.streams import keep_categories
+from textpci_dist.confounders.terms import PREFIX
+from textpci_dist.engine.pools import Needs
+from textpci_dist.sources.notes import Corpus
+from textpci_dist.store import code_fingerprint
+from textpci_dist.study.confounders import Confounders, Reading
+from textpci_dist.text.entities import EntityLemmas, missing_pipeline, pipeline_revision
+from textpci_dist.text.statements import statements
+from textpci_dist.text.words import Vocabulary
+from textpci_dist.workflows.context import Context
+from textpci_dist.workflows.shards import ShardJob, ShardWriter, plan_shards, unfinished
+
+# Splitting into words takes some twenty times the text's memory, so a shard is read in pieces.
+PIECE_BYTES = 8_000_000
+EXAMPLES_A_TERM = 3
+SPACY_BYTES = 2 << 30
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """Builds, in each actor, the function from notes to counts. `revision` identifies its spaCy model."""
+
+    settings: Confounders
+    revision: str | None
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.extended(self.settings.stop_words, self.settings.synonyms)
+
+    def __call__(self, gpus: int) -> ShardWriter:
+        entities = None
+        if self.settings.extractor == "scispacy":
+            entities = EntityLemmas(self.settings.model, abbreviations=self.settings.abbreviations)
+        return ShardWriter(partial(self.count, entities))
+
+    def count(self, entities: Callable[[pl.Series], pl.Series] | None, notes: pl.DataFrame) -> pl.DataFrame:
+        counts, vocabulary = [], self.vocabulary
+        piece = pl.col("text").str.len_bytes().cast(pl.Int64).cum_sum() // PIECE_BYTES
+        for _, part in notes.group_by(piece.alias("piece")):
+            text = statements(part["text"], self.settings)
+            text = entities(text) if entities else text
+            counts.append(vocabulary.count(part["patient"], text, bigrams=self.settings.bigrams))
+        return pl.concat(counts).group_by("patient", "term").sum().sort("patient", "term")
+
+
+def find_extractor(settings: Confounders, context: Context) -> Extractor:
+    if settings.extractor == "words":
+        return Extractor(settings, None)
+    if (revision := pipeline_revision(settings.model)) is None:
+        raise missing_pipeline(settings.model)
+    context.models["extractor"] = {"name": settings.model, "revision": revision}
+    return Extractor(settings, revision)
+
+
+@dataclass(frozen=True)
+class TermCounts:
+    extractor: Extractor
+    jobs: list[ShardJob]
+
+    def shards(self) -> Iterator[pl.DataFrame]:
+        return (job.output.read_frame() for job in self.jobs)
+
+    def spelled(self, name: str) -> str:
+        """The term that a study means by this word or pair of words."""
+        words = pl.Series(name.removeprefix(PREFIX).lower().split(), dtype=pl.String)
+        return " ".join(self.extractor.vocabulary.terms(words).fill_null(words))
+
+    def examples(self, terms: pl.DataFrame, cohort: Cohort) -> pl.DataFrame:
+        """For each chosen term, a few patients' statements that hold it."""
+        chosen = terms.filter(pl.col("in_intersection") | pl.col("in_union"), pl.col("term").str.starts_with(PREFIX))
+        wanted = dict.fromkeys(chosen["term"].str.strip_prefix(PREFIX), EXAMPLES_A_TERM)
+        rows: list[tuple[str, str, str]] = []
+        for job in self.jobs:
+            if not any(wanted.values()):
+                break
+            holders = job.output.read_frame().filter(pl.col("term").is_in([term for term in wanted if wanted[term]]))
+            holders = holders.join(cohort.patients, on="patient", how="semi", maintain_order="left")
+            holders = holders.group_by("term", maintain_order=True).head(EXAMPLES_A_TERM)
+            notes = job.corpus.texts(
+                job.shard, job.notes.join(holders, on="patient", how="semi", maintain_order="left")
+            )
+            lines = notes.select("patient", line=statements(notes["text"], self.extractor.settings).str.split("\n"))
+            lines = lines.explode("line")
+            for term, patient in holders.select("term", "patient").rows():
+                found = lines.filter(pl.col("patient") == patient, pl.col("line").str.contains(self._pattern(term)))
+                if wanted[term] and len(found):
+                    wanted[term] -= 1
+                    rows.append((PREFIX + term, patient, found["line"][0].strip()[:500]))
+        return pl.DataFrame(rows, dict.fromkeys(["term", "patient", "sentence"], pl.String), orient="row").sort("term")
+
+    def _pattern(self, term: str) -> str:
+        """A term as notes may spell it: by a synonym, or with another ending."""
+        synonyms = self.extractor.vocabulary.synonyms
+
+        def spellings(word: str) -> str:
+            stem = re.escape(word.rstrip("ey")) + r"\w{0,4}" if len(word) > 3 else re.escape(word) + "s?"
+            return "|".join([stem, *(re.escape(other) + "s?" for other in synonyms if synonyms[other] == word)])
+
+        return r"(?i)\b" + r"\W+".join(f"(?:{spellings(word)})" for word in term.split()) + r"\b"
+
+
+def extract_terms(base: Cohort, corpus: Corpus, extractor: Extractor, context: Context) -> TermCounts:
+    """Count terms once for every comparison, and before exclusions that a new covariate could change."""
+    settings = extractor.settings
+    reading = settings.model_dump(include=set(Reading.model_fields) - {"model"})
+    key = [reading, extractor.revision, code_fingerprint("text", "workflows")]
+    jobs = plan_shards(
+        corpus, keep_categories(base, settings.categories).note_index, [], context.private / "terms", key
+    )
+    needs = Needs(memory_bytes=SPACY_BYTES if extractor.revision else 0)
+    context.engine.map_pool("Finding terms", extractor, unfinished(jobs), needs)
+    return TermCounts(extractor, jobs)
