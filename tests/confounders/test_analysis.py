@@ -99,7 +99,7 @@ def test_constant_and_repeated_columns_change_nothing():
     assert estimate(results, "cox", "structured")["estimate"] == pytest.approx(
         lifelines_ratio(FRAME, ["age"]), rel=1e-5
     )
-    assert "struct:year, never" in diagnostic(results, "redundant_covariates")["message"]
+    assert "struct:year, 1 of the candidates" in diagnostic(results, "redundant_covariates")["message"]
 
 
 @pytest.mark.parametrize("model", MODELS)

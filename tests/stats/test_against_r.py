@@ -73,7 +73,7 @@ def lasso_of(frame, family):
     outcome = (
         (frame["W"].to_numpy(),) if family == "logistic" else (frame["event"].to_numpy(), frame["time"].to_numpy())
     )
-    return Lasso.of(x, *outcome), x.std(axis=0)
+    return Lasso.of(x, *outcome)
 
 
 @WEIGHTS
@@ -93,13 +93,13 @@ def test_matching():
 
 @pytest.mark.parametrize("family", ["logistic", "cox"])
 def test_lasso(family):
-    expected, (lasso, sd) = R[f"{family}_lasso"], lasso_of(OWN.frame, family)
+    expected, lasso = R[f"{family}_lasso"], lasso_of(OWN.frame, family)
     validation = lasso.cross_validate(OWN.frame["fold"].to_numpy())
-    assert lasso.lambdas()[0] == close(expected["largest"])
+    assert lasso.lambdas[0] == close(expected["largest"])
     assert np.abs(validation.loss[:30]) == pytest.approx(expected["cvm"][:30], abs=1e-3)
     for rule in ("lambda.min", "lambda.1se"):
         assert validation.choice(rule) == expected[rule]["index"]
-        beta = lasso.steps(validation.choice(rule) + 1)[-1].beta / sd
+        beta = lasso.steps(validation.choice(rule) + 1)[-1].beta
         assert beta == pytest.approx(expected[rule]["coef"], abs=2e-4)
         assert np.flatnonzero(beta).tolist() == np.flatnonzero(expected[rule]["coef"]).tolist()
 
@@ -142,8 +142,8 @@ def test_rotterdam_matching(reference_data, case):
 @pytest.mark.parametrize(("family", "key"), [("logistic", "binomial"), ("cox", "cox_breslow_C")])
 def test_outside_lasso(reference_data, family, key):
     frame, expected = outside(reference_data, "lasso")
-    (lasso, sd), expected, names = lasso_of(frame, family), expected[key], frame.select("^x.*$").columns
-    assert lasso.lambdas()[:60] == close(expected["lambda"])
+    lasso, expected, names = lasso_of(frame, family), expected[key], frame.select("^x.*$").columns
+    assert lasso.lambdas[:60] == close(expected["lambda"])
     whole = lasso.cross_validate(frame["fold"].to_numpy(), whole_path=True)
     assert np.abs(whole.loss[:60]) == pytest.approx(expected["cvm"], abs=3e-3)
     assert whole.se[:60] == pytest.approx(expected["cvsd"], abs=3e-3)
@@ -151,5 +151,5 @@ def test_outside_lasso(reference_data, family, key):
     for rule in ("min", "1se"):
         chosen = expected[f"at_lambda_{rule}"]
         assert validation.choice(f"lambda.{rule}") == chosen["index0"]
-        beta = lasso.steps(chosen["index0"] + 1)[-1].beta / sd
+        beta = lasso.steps(chosen["index0"] + 1)[-1].beta
         assert {names[j]: beta[j] for j in np.flatnonzero(beta)} == pytest.approx(chosen["coef"], abs=2e-4)

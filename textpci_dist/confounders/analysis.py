@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from textpci_dist.confounders import diagnostics, propensity, tables
-from textpci_dist.confounders.design import Design
+from textpci_dist.confounders.design import STRUCTURED_PREFIX, Design
 from textpci_dist.confounders.effects import Effect, effects
 from textpci_dist.confounders.propensity import Propensity
 from textpci_dist.confounders.selection import Selection, select
@@ -102,6 +102,9 @@ def _about_the_selection(design: Design, selection: Selection) -> list[Diagnosti
         message = "The intersection is empty: no candidate predicts both treatment and survival."
     findings = [Diagnostic("intersection", "not_evaluated", message, len(found))]
     if design.left_out:
-        message = f"Left out, being constant or held by too few patients: {', '.join(design.left_out[:20])}."
+        # A candidate's name may be a word that identifies its few holders.
+        named = [name for name in design.left_out if name.startswith(STRUCTURED_PREFIX)]
+        listed = ", ".join([*named, f"{len(design.left_out) - len(named)} of the candidates"])
+        message = f"Left out, being constant or held by too few patients: {listed}."
         findings.append(Diagnostic("redundant_covariates", "not_evaluated", message, len(design.left_out)))
     return findings

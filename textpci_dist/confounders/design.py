@@ -41,7 +41,7 @@ class Design:
             raise InputError(f"The cohort has too few events: cross-validation needs at least {MIN_EVENTS}.")
         if min(treated.sum(), (~treated).sum()) < MIN_ARM:
             raise InputError(f"One arm has too few patients: cross-validation needs at least {MIN_ARM} in each.")
-        x = sparse.hstack([block.x for block in (covariates, *candidates)], format="csc")
+        x = sparse.hstack([block.x for block in (covariates, *candidates)], format="csr").tocsc()
         names = [STRUCTURED_PREFIX + name for name in covariates.names]
         names += [name for block in candidates for name in block.names]
         if len(set(names)) < len(names):
@@ -50,18 +50,20 @@ class Design:
         varies = (x.max(axis=0) - x.min(axis=0)).toarray().ravel() > 0
         usable = varies & (structured | (np.diff(x.indptr) >= min_patients))
         columns = sorted(np.flatnonzero(usable), key=lambda column: (not structured[column], names[column]))
-        x = x[:, columns].tocsr()
-        x.sort_indices()
+        x = x[:, columns]
 
         # Sorted by value, to forget the order of the file; then shuffled, so that where scores tie, the
         # choice of a match or a fold owes nothing to the outcome.
         signature = x @ np.random.default_rng(0).random(len(columns))
         rows = np.lexsort([signature, treated, event, time])[np.random.default_rng(seed).permutation(len(time))]
+        # A step at a time, so that at most two copies of a large matrix exist at once.
+        x = x.tocsr()
+        x = x[rows]
         return cls(
             treated[rows],
             time[rows],
             event[rows],
-            x[rows].tocsc(),
+            x.tocsc(),
             [names[column] for column in columns],
             structured[columns],
             [name for name, kept in zip(names, usable, strict=True) if not kept],

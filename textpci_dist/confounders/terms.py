@@ -15,7 +15,7 @@ PREFIX = "text:"
 @dataclass(frozen=True)
 class Candidates:
     names: list[str]
-    x: sparse.csc_array
+    x: sparse.csr_array
 
 
 def term_matrix(
@@ -52,17 +52,22 @@ def term_matrix(
     idf = ((1 + len(patients)) / (1 + pl.col("holders"))).log() + 1
     columns = vocabulary.select("term", idf=idf).with_row_index("column")
 
-    cells = pl.concat(
-        counts.join(columns, on="term")
-        .join(rows, on="patient")
-        .select("row", "column", value=pl.col("count") * pl.col("idf"))
-        for counts in shards()
-    )
-    places = cells["row"].to_numpy(), cells["column"].to_numpy()
-    x = sparse.csr_array((cells["value"].to_numpy(), places), shape=(len(patients), len(columns)))
-    x.sort_indices()
-    x.data /= np.repeat(np.sqrt(x.power(2).sum(axis=1)), np.diff(x.indptr))
-    return Candidates([PREFIX + name for name in columns["term"]], x.tocsc())
+    def weighted(counts: pl.DataFrame) -> tuple[np.ndarray, sparse.csr_array]:
+        """The rows that this shard fills, and their weights."""
+        cells = counts.join(columns, on="term").join(rows, on="patient").sort("row", "column")
+        weight = pl.col("count") * pl.col("idf")
+        places = cells["row"].cast(pl.Int32).to_numpy(), cells["column"].cast(pl.Int32).to_numpy()
+        x = sparse.csr_array((cells.select(weight).to_series().to_numpy(), places), shape=(len(patients), len(columns)))
+        x.data /= np.repeat(np.sqrt(x.power(2).sum(axis=1)), np.diff(x.indptr))
+        own = np.flatnonzero(np.diff(x.indptr))
+        return own, x[own]
+
+    blocks = list(map(weighted, shards()))
+    filled = np.concatenate([own for own, _ in blocks])
+    empty = np.setdiff1d(np.arange(len(patients)), filled)
+    stacked = sparse.vstack([*(x for _, x in blocks), sparse.csr_array((len(empty), len(columns)))], format="csr")
+    del blocks
+    return Candidates([PREFIX + name for name in columns["term"]], stacked[np.argsort(np.append(filled, empty))])
 
 
 def column_matrix(columns: pl.DataFrame, patients: int) -> Candidates:
@@ -70,6 +75,6 @@ def column_matrix(columns: pl.DataFrame, patients: int) -> Candidates:
     values = [series.to_numpy() for series in columns]
     rows = [np.flatnonzero(column).astype(np.int32) for column in values]
     data = np.concatenate([np.empty(0), *(column[held] for column, held in zip(values, rows, strict=True))])
-    starts = np.cumsum([0, *map(len, rows)])
+    starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
     indices = np.concatenate([np.empty(0, np.int32), *rows])
-    return Candidates(columns.columns, sparse.csc_array((data, indices, starts), shape=(patients, len(values))))
+    return Candidates(columns.columns, sparse.csc_array((data, indices, starts), shape=(patients, len(values))).tocsr())

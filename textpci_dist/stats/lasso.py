@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Self
 
@@ -21,7 +22,7 @@ _PATIENCE_TERMS, _PATIENCE_LAMBDAS = 20, 10
 
 @dataclass(frozen=True)
 class Step:
-    """The solution at one lambda: coefficients per SD of their column, and every row's prediction."""
+    """The solution at one lambda: its coefficients, and every row's prediction."""
 
     beta: np.ndarray
     eta: np.ndarray
@@ -51,39 +52,39 @@ class Lasso:
     @classmethod
     def of(cls, x: sparse.sparray | np.ndarray, y: np.ndarray, time: np.ndarray | None = None) -> Self:
         order = np.arange(len(y)) if time is None else np.argsort(time, kind="stable")
-        columns = sparse.csr_array(x, dtype=float)[order].tocsc()
-        sd = _column_sds(columns, np.ones(len(y)))
-        columns.data /= np.repeat(np.where(sd > 0, sd, np.inf), np.diff(columns.indptr))
+        columns = sparse.csc_array(x, dtype=float)
+        if time is not None:
+            # Renumbering the rows sorts them without a copy of the values.
+            renumbered = np.argsort(order).astype(np.int32)[columns.indices]
+            columns = sparse.csc_array((columns.data, renumbered, columns.indptr), shape=columns.shape)
         return cls(columns, y[order].astype(float), None if time is None else time[order].astype(float), order)
 
+    @cached_property
     def lambdas(self) -> np.ndarray:
         """From the least that zeroes every coefficient, down to a hundredth of it, or a thousandth if n > p."""
         n, p = self.x.shape
-        largest = np.abs(self._null_gradient(np.ones(n))).max(initial=0) / n
+        sd = self._sds(np.ones(n))
+        largest = np.abs(self._null_gradient(np.ones(n))[sd > 0] / sd[sd > 0]).max(initial=0) / n
         return largest * LAMBDA_STEP ** np.arange(np.log(1e-3 if n > p else 1e-2) // np.log(LAMBDA_STEP) + 1)
 
     def path(self, used: np.ndarray | None = None, tolerance: float = TOLERANCE) -> Iterator[Step]:
         """The solution at each lambda in turn, fitted to the `used` rows and standardised within them."""
-        (n, p), lambdas = self.x.shape, self.lambdas()
+        (n, p), lambdas = self.x.shape, self.lambdas
         used = np.ones(n) if used is None else used.astype(float)
-        sd = _column_sds(self.x, used)
+        sd = self._sds(used)
         # The margin keeps rounding from letting a term in at the first lambda.
         unit_penalty = np.where(sd > 0, sd * used.sum() * (1 + 1e-12), np.inf)
         gradient, beta = self._null_gradient(used), np.append(np.zeros(p), self._null_intercept(used))
         previous, ties = beta.copy(), self._tie_starts()
-        # Unsigned indices spare the compiled loops a test for negative ones.
-        columns = (
-            self.x.indptr.astype(np.int64),
-            self.x.indices.astype(np.int32, copy=False).view(np.uint32),
-            self.x.data,
-        )
         for value in lambdas:
             penalty = np.where(sd > 0, max(value, 1e-12) * unit_penalty, np.inf)
             strong = (beta[:p] != 0) | (np.abs(gradient) > penalty * (2 - 1 / LAMBDA_STEP))
             # The path is nearly straight, so its last step is a good guess at the next.
             guess = beta + LAMBDA_STEP * (beta - previous)
             previous, beta = beta, np.where(guess * beta > 0, guess, 0)
-            eta = kernels.solve(*columns, self.y, used, ties, penalty, strong, beta, gradient, tolerance * used.sum())
+            eta = kernels.solve(
+                *self._columns, self.y, used, ties, penalty, strong, beta, gradient, tolerance * used.sum()
+            )
             yield Step(beta[:p].copy(), eta)
 
     def steps(self, count: int) -> list[Step]:
@@ -132,15 +133,26 @@ class Lasso:
         residual, weight = np.empty((2, len(used)))
         eta = np.full(len(used), self._null_intercept(used))
         kernels.working_response(eta, self.y, used, self._tie_starts(), residual, weight)
-        return residual @ self.x
+        return kernels.column_moments(*self._columns, residual)[0]
 
+    def _sds(self, used: np.ndarray) -> np.ndarray:
+        """With divisor n, and exactly 0 for a constant column."""
+        mean, mean_square = kernels.column_moments(*self._columns, used) / used.sum()
+        variance = mean_square - mean**2
+        return np.sqrt(np.where(variance > 1e-12 * mean_square, variance, 0))
 
-def _column_sds(x: sparse.csc_array, used: np.ndarray) -> np.ndarray:
-    """With divisor n, and exactly 0 for a constant column."""
-    squares = sparse.csc_array((x.data**2, x.indices, x.indptr), shape=x.shape)
-    mean, mean_square = used @ x / used.sum(), used @ squares / used.sum()
-    variance = mean_square - mean**2
-    return np.sqrt(np.where(variance > 1e-12 * mean_square, variance, 0))
+    @cached_property
+    def _columns(self) -> tuple[np.ndarray, ...]:
+        # Unsigned indices spare the compiled loops a test for negative ones. All are read-only, as they are
+        # when Ray shares them, so that one compiled version serves.
+        arrays = (
+            self.x.indptr.astype(np.int64),
+            self.x.indices.astype(np.int32, copy=False).view(np.uint32),
+            self.x.data.view(),
+        )
+        for array in arrays:
+            array.flags.writeable = False
+        return arrays
 
 
 def stratified_folds(strata: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:

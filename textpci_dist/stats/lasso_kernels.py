@@ -58,6 +58,27 @@ def _add(rows: np.ndarray, values: np.ndarray, factor: float, dense: np.ndarray)
 
 
 @compiled
+def _moments(rows: np.ndarray, values: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
+    first, second = 0.0, 0.0
+    for k in range(len(rows)):
+        weighted = values[k] * weight[rows[k]]
+        first += weighted
+        second += weighted * values[k]
+    return first, second
+
+
+@compiled
+def column_moments(starts: np.ndarray, rows: np.ndarray, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Each column's weighted sum, and weighted sum of squares."""
+    moments = np.empty((2, len(starts) - 1))
+    for j in range(len(starts) - 1):
+        moments[0, j], moments[1, j] = _moments(
+            rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]], weight
+        )
+    return moments
+
+
+@compiled
 def _quadratic_lasso(
     starts: np.ndarray,
     rows: np.ndarray,
@@ -73,19 +94,16 @@ def _quadratic_lasso(
     total_weight, total_residual = weight.sum(), residual.sum()
     mean, curvature = np.empty(len(columns)), np.empty(len(columns))
     for place, j in enumerate(columns):
-        own_rows, own_values = rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]]
-        first, second = 0.0, 0.0
-        for k in range(len(own_rows)):
-            weighted = own_values[k] * weight[own_rows[k]]
-            first += weighted
-            second += weighted * own_values[k]
+        first, second = _moments(rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]], weight)
         mean[place] = first / total_weight
-        curvature[place] = second - first * mean[place]
+        # A column that the weights make constant is marked by no curvature.
+        spread = second - first * mean[place]
+        curvature[place] = spread if spread > 1e-12 * second else 0.0
     largest = total_residual**2 / total_weight
     for _ in range(_MAX_SWEEPS):
         gain = 0.0
         for place, j in enumerate(columns):
-            if curvature[place] <= 1e-12 * total_weight:
+            if curvature[place] == 0:
                 continue
             own_rows, own_values = rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]]
             target = _dot(own_rows, own_values, residual) - mean[place] * total_residual + curvature[place] * beta[j]

@@ -40,12 +40,21 @@ class Vocabulary:
 
     def count(self, owners: pl.Series, text: pl.Series, *, bigrams: bool) -> pl.DataFrame:
         """How often each term stands in the texts of each owner, as columns `patient`, `term` and `count`."""
+        # Splitting on spaces is far cheaper than a pattern, which then needs to see each distinct chunk only once.
         # The closing line break keeps a pair from spanning two texts.
-        tokens = pl.DataFrame({"word": (text.str.to_lowercase() + "\n").str.extract_all(_TOKEN)})
-        tokens = tokens.with_row_index("text").explode("word")
-        known = tokens.select(pl.col("word").unique())
-        known = known.with_columns(term=self.terms(known["word"]))
-        terms = tokens.join(known, on="word", how="left", maintain_order="left").select("text", "term")
+        chunks = pl.DataFrame({"chunk": (text + "\n").str.replace_all("\n", " \n ", literal=True).str.split(" ")})
+        chunks = chunks.with_row_index("text").explode("chunk")
+        known = chunks.select(pl.col("chunk").unique())
+        known = (
+            known.with_columns(word=pl.col("chunk").str.to_lowercase().str.extract_all(_TOKEN))
+            .explode("word")
+            .drop_nulls()
+        )
+        known = known.select("chunk", term=self.terms(known["word"]))
+        terms = chunks.join(
+            known if bigrams else known.drop_nulls(), on="chunk", maintain_order="left_right" if bigrams else "none"
+        )
+        terms = terms.select("text", "term")
         if bigrams:
             pairs = terms.with_columns(term=pl.col("term") + " " + pl.col("term").shift(-1))
             terms = pl.concat([terms, pairs])
