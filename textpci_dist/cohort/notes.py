@@ -39,29 +39,37 @@ def _loosely(ids: pl.Series) -> pl.Series:
 
 def keep_pre_treatment(cohort: Cohort, settings: Notes, index_time: str | None, zone: str | None) -> Cohort:
     """Keep the notes that surely precede time zero less the gap, and add `written`, the time of each."""
+    if cohort.note_index["retracted"].count():
+        cohort = cohort.keep_notes(~pl.col("retracted").fill_null(False), "Notes not marked as errors")
     cohort = cohort.keep_notes(~pl.col("blank"), "Notes that are not empty")
     if settings.time is None or index_time is None:
         return replace(cohort, notes=cohort.note_index.with_columns(written=pl.lit(None, pl.Datetime)))
 
     notes = cohort.note_index
     zero = times(cohort.table[index_time])
-    written = times(Column(notes["time"].alias(settings.time), notes[ROW], settings.path, settings))
-    stated = pl.concat([zero, written]).drop_nulls("clock")["offset"].is_not_null()
+    written, stored = (
+        times(Column(notes[role].alias(getattr(settings, role) or role), notes[ROW], settings.path, settings))
+        for role in ("time", "stored")
+    )
+    stated = pl.concat([zero, written, stored]).drop_nulls("clock")["offset"].is_not_null()
     if zone is None and stated.any() and not stated.all():
         raise InputError(
             f"Some times in '{index_time}' and '{settings.time}' state a time zone and others do not. Say "
             'where the others were written, at the top of the study: `time_zone = "America/New_York"`.'
         )
-    cohort = replace(cohort, notes=notes.with_columns(written.select(written=_instant(zone), by=_latest(zone))))
+    moments = [*written.select(written=_instant(zone), by=_latest(zone)), *stored.select(stored=_latest(zone))]
+    cohort = replace(cohort, notes=notes.with_columns(moments))
     cohort = cohort.with_values({"time_zero": zero.select(_instant(zone)).to_series()})
     cohort = cohort.keep_patients(zero["clock"].is_not_null(), "Time zero recorded")
     cohort = cohort.keep_notes(pl.col("written").is_not_null(), "Notes with a date")
 
     notes = cohort.note_index.join(cohort.patients.select("patient", "time_zero"), on="patient")
     gap = f" less {settings.gap_days:g} days" if settings.gap_days else ""
-    cohort = replace(cohort, notes=notes).keep_notes(
-        pl.col("by") < pl.col("time_zero") - timedelta(days=settings.gap_days), f"Notes before time zero{gap}"
-    )
+    cut_off = pl.col("time_zero") - timedelta(days=settings.gap_days)
+    cohort = replace(cohort, notes=notes).keep_notes(pl.col("by") < cut_off, f"Notes before time zero{gap}")
+    if cohort.note_index["stored"].count():
+        # Until a note is stored, its author can add what happened after the time that it bears.
+        cohort = cohort.keep_notes((pl.col("stored") < cut_off).fill_null(True), f"Notes stored before time zero{gap}")
     if cohort.note_index.is_empty():
         raise InputError(
             f"No pre-treatment notes: no date in '{settings.time}' is before its patient's '{index_time}'{gap}. "

@@ -1,5 +1,7 @@
 """The steps that decide on patients from their own row."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
@@ -19,6 +21,13 @@ def enrol(table: Table, id_column: str) -> Cohort:
     if not (first := ids.is_first_distinct()).all():
         column.refuse(~first, "a repeated patient id", "The patients table needs one row per patient.")
     return Cohort(table, pl.DataFrame({"patient": ids}))
+
+
+def apply_criteria(cohort: Cohort, criteria: Mapping[str, str]) -> Cohort:
+    """Apply a source's own steps, each held in a column of booleans."""
+    for step, column in criteria.items():
+        cohort = cohort.keep_patients(cohort.table.frame[column], step)
+    return cohort
 
 
 def apply_include(cohort: Cohort, settings: Patients) -> Cohort:

@@ -26,7 +26,7 @@ class Header(NamedTuple):
 @contextmanager
 def _lines(file: Location, encoding: str) -> Iterator[io.TextIOWrapper]:
     try:
-        with file.open() as raw:
+        with file.stream() as raw:
             binary = gzip.GzipFile(fileobj=raw) if file.name.lower().endswith(".gz") else raw
             yield io.TextIOWrapper(binary, encoding=encoding, newline="")
     except UnicodeError:

@@ -21,29 +21,32 @@ MAX_SHARDS = 512
 
 @dataclass(frozen=True)
 class NoteFiles:
-    """The user's files of notes. `roles` maps a column of the stored notes to the user's name for it."""
+    """Files of notes, each with the expressions that turn its columns into those of a stored note."""
 
-    readers: list[TableReader]
-    roles: dict[str, str]
+    parts: list[tuple[TableReader, dict[str, pl.Expr]]]
 
     @classmethod
     def open(cls, settings: Notes) -> "NoteFiles":
-        named = settings.model_dump(include={"patient", "text", "category", "time"}, exclude_none=True)
-        roles = {role: name.lower() for role, name in named.items()}
-        return cls(open_tables(settings, {name: f"notes.{role}" for role, name in roles.items()}), roles)
+        named = settings.model_dump(include=set(NOTE), exclude_none=True)
+        roles = {role: pl.col(name.lower()) for role, name in named.items()}
+        readers = open_tables(settings, {name.lower(): f"notes.{role}" for role, name in named.items()})
+        return cls([(reader, roles) for reader in readers])
 
     @property
     def files(self) -> list[Location]:
-        return [reader.file for reader in self.readers]
+        return [reader.file for reader, _ in self.parts]
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """The notes with the columns of `schemas.NOTE`."""
         count = 0
-        for reader in self.readers:
+        for reader, roles in self.parts:
             for batch in reader.batches():
-                cells = batch.select(ROW, **{role: pl.col(name) for role, name in self.roles.items()})
-                yield _canonical(cells, count, reader.file)
+                yield _canonical(batch.select(ROW, **roles), count, reader.file)
                 count += len(batch)
+
+
+def first_given(*columns: str) -> pl.Expr:
+    return pl.coalesce(pl.col(name).cast(pl.String).str.strip_chars().replace("", None) for name in columns)
 
 
 def _canonical(cells: pl.DataFrame, first_note: int, file: Location) -> pl.DataFrame:

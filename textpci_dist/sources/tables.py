@@ -1,6 +1,6 @@
 """One reader for every kind of table file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -52,9 +52,10 @@ class TableReader:
     encoding: str
     header: Header
     columns: tuple[str, ...]
+    absent: tuple[str, ...]
 
     @classmethod
-    def open(cls, file: Location, encoding: str, columns: Mapping[str, str]) -> Self:
+    def open(cls, file: Location, encoding: str, columns: Mapping[str, str], optional: Sequence[str] = ()) -> Self:
         """`columns` maps each wanted name, in lower case, to the study key that asks for it."""
         if _is_parquet(file):
             with _parquet(file) as table:
@@ -62,13 +63,15 @@ class TableReader:
         else:
             header = find_header(file, encoding, columns)
         _check_columns(file, header.names, columns)
-        return cls(file, encoding, header, tuple(columns))
+        absent = tuple(name for name in optional if name not in map(str.lower, header.names))
+        return cls(file, encoding, header, (*columns, *(name for name in optional if name not in absent)), absent)
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """The wanted columns and each row's place, a bounded batch at a time. Empty rows are skipped."""
         names = [name.strip().lower() for name in self.header.names]
         places = [names.index(name) for name in self.columns]
-        return self._parquet_batches(places) if _is_parquet(self.file) else self._text_batches(places)
+        batches = self._parquet_batches(places) if _is_parquet(self.file) else self._text_batches(places)
+        return (batch.with_columns(pl.lit(None, pl.String).alias(name) for name in self.absent) for batch in batches)
 
     def _parquet_batches(self, places: list[int]) -> Iterator[pl.DataFrame]:
         names, first_row = [self.header.names[place] for place in places], 1

@@ -15,7 +15,7 @@ def study_folder(info: ValidationInfo) -> Path:
 
 
 def _beside_the_study(path: str, info: ValidationInfo) -> str:
-    return str(study_folder(info) / Path(path).expanduser())
+    return path if "://" in path else str(study_folder(info) / Path(path).expanduser())
 
 
 def _folder_or_name(model: str, info: ValidationInfo) -> str:

@@ -1,7 +1,7 @@
 """The whole study, and the rules that span its sections."""
 
 from collections.abc import Iterable, Mapping
-from typing import Self
+from typing import Any, Self
 from zoneinfo import available_timezones
 
 from pydantic import Field, field_validator, model_validator
@@ -9,12 +9,14 @@ from pydantic import Field, field_validator, model_validator
 from textpci_dist.study.confounders import Confounders
 from textpci_dist.study.proximal import Proximal, Proxy
 from textpci_dist.study.section import Name, Section
+from textpci_dist.study.source import Source, with_derived_tables
 from textpci_dist.study.tables import Notes, Outcome, Patients, Treatment
 
 
 class Study(Section):
     seed: int = Field(0, ge=0)
     time_zone: Name | None = None
+    source: Source | None = None
     patients: Patients
     treatment: Treatment
     outcome: Outcome
@@ -57,6 +59,11 @@ class Study(Section):
                 {**fixed, **covariates, "confounders.columns": self.confounders.columns if self.confounders else ()}
             ),
         }
+
+    @model_validator(mode="before")
+    @classmethod
+    def _source_names_the_columns(cls, study: Any) -> Any:
+        return with_derived_tables(study) if isinstance(study.get("source"), dict) else study
 
     @field_validator("time_zone")
     @classmethod

@@ -112,6 +112,8 @@ class Notes(TableFile):
     text: Name = "text"
     category: Name | None = None
     time: Name | None = None
+    stored: Name | None = None
+    author: Name | None = None
     all_pre_treatment: bool = False
     gap_days: float = Field(0, ge=0, le=36_500)
 
@@ -124,8 +126,8 @@ class Notes(TableFile):
             )
         if self.time is not None and self.all_pre_treatment:
             raise ValueError("give either `time` or `all_pre_treatment = true`, not both")
-        if self.time is None and self.gap_days:
-            raise ValueError("`gap_days` needs note dates: name their column in `time`")
+        if self.time is None and (self.gap_days or self.stored):
+            raise ValueError("`gap_days` and `stored` need note dates: name their column in `time`")
         return self
 
     @model_validator(mode="after")

@@ -36,12 +36,16 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """Unparsed cells under lower-case names, with each row's place in the file."""
+    """Unparsed cells under lower-case names, with each row's place in the file.
+
+    `criteria` names, for a table derived from a database, the columns that hold its steps of eligibility.
+    """
 
     frame: pl.DataFrame
     source: str
     spelling: Spelling = field(default_factory=Spelling)
     semicolons: bool = False
+    criteria: dict[str, str] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Column:
         cells = self.frame[name.lower()].alias(name)

@@ -1,0 +1,1 @@
+"""MIMIC-III, MIMIC-IV and OMOP, read as they are distributed."""
