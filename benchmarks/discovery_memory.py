@@ -35,7 +35,7 @@ def main() -> None:
         cost = measure(
             [sys.executable, "-m", "textpci_dist.cli", "run", folder / "study.toml", "--out", folder, "--cpus", 2]
         )
-    print(f"{cost.seconds:.0f} s, {cost.gigabytes:.1f} GB at the peak, Ray included; the true hazard ratio is 1")
+    print(f"{cost}, Ray included; the true hazard ratio is 1")
 
 
 if __name__ == "__main__":

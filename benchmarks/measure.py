@@ -14,6 +14,9 @@ class Cost:
     seconds: float
     gigabytes: float
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.0f} s, and {self.gigabytes:.1f} GB at the peak"
+
 
 def measure(command: Sequence[object]) -> Cost:
     """Memory is the sum of proportional set sizes, which counts a shared page once, sampled every second."""
