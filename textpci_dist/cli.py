@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from textpci_dist.errors import InputError, TextPCIError, describe_without_data
+from textpci_dist.workflows import STAGES
 
 _RESUME = "Finished work is kept: run the same command again to resume."
 
@@ -30,21 +31,36 @@ def _stop(status: int, message: str) -> int:
     return status
 
 
-def _run(study: str, out: str, **resources: Any) -> None:
+def _run(study: str, out: str, until: str = "estimation", **resources: Any) -> None:
     from textpci_dist.report.terminal import print_summary
-    from textpci_dist.workflows.run import run
+    from textpci_dist.workflows.run import run, run_until
 
+    if until != "estimation":
+        run_until(until, study, out, **resources)
+        print(f"Stopped after the stage '{until}'. Run the same study into the same folder to carry on.")
+        return
     print_summary(run(study, out, **resources))
     print(f"Report: {out.rstrip('/')}/report.html")
 
 
 def _demo(out: str, **resources: Any) -> None:
     from textpci_dist.report.terminal import print_summary
-    from textpci_dist.simulate.hospital import TRUTH
+    from textpci_dist.simulate.patients import TRUTH
     from textpci_dist.workflows.demo import demo
 
     print_summary(demo(out, **resources), TRUTH)
     print(f"Report: {out.rstrip('/')}/report.html")
+
+
+def _simulate(out: str, notes: int, seed: int, patients: int | None) -> None:
+    from textpci_dist.simulate.mimic import write_corpus
+    from textpci_dist.store import Location
+
+    folder = Location.of(out)
+    if folder.exists() and (not folder.is_folder() or folder.files()):
+        raise InputError(f"{folder} is not an empty folder, and real tables there would be overwritten. Name another.")
+    write_corpus(folder, notes, seed, patients)
+    print(f"Wrote {notes:,} notes. {folder / 'study.toml'} analyses them, and states the true effects.")
 
 
 def _at_least(least: float, kind: type = int) -> Callable[[str], float]:
@@ -71,10 +87,20 @@ def _parser() -> argparse.ArgumentParser:
 
     run = commands.add_parser("run", parents=[running], help="run every analysis in a study file")
     run.add_argument("study", metavar="STUDY", help="the study file, in TOML")
+    run.add_argument(
+        "--until", choices=STAGES, default=STAGES[-1], metavar="STAGE", help="stop after one of: %(choices)s"
+    )
     run.set_defaults(command=_run)
 
     demo = commands.add_parser("demo", parents=[running], help="analyse a simulated hospital with a known effect")
     demo.set_defaults(command=_demo)
+
+    simulate = commands.add_parser("simulate", help="write a corpus in MIMIC-III's layout, with a known effect")
+    simulate.add_argument("--out", required=True, metavar="DIR", help="an empty folder")
+    simulate.add_argument("--notes", type=_at_least(1), default=100_000, help="default: %(default)s")
+    simulate.add_argument("--patients", type=_at_least(1), help="default: one for every 45 notes, as in MIMIC-III")
+    simulate.add_argument("--seed", type=_at_least(0), default=0)
+    simulate.set_defaults(command=_simulate)
     return parser
 
 

@@ -26,8 +26,9 @@ def did_you_mean(name: str, choices: Iterable[str]) -> str:
 
 def describe_without_data(error: BaseException) -> str:
     """Name an unexpected error and its place, but not its message: libraries quote cell values there."""
-    if isinstance(error, OSError) and error.strerror:
-        return f"{type(error).__name__}: {error.strerror}"
+    if isinstance(error, OSError) and (error.strerror or str(error).startswith(("When ", "AWS "))):
+        # The system's and S3's own words name files, but never their content.
+        return f"{type(error).__name__}: {error.strerror or error}"
     places = traceback.extract_tb(error.__traceback__)
     where = f" in {places[-1].name} ({places[-1].filename}, line {places[-1].lineno})" if places else ""
     return f"{type(error).__name__}{where}"

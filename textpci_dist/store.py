@@ -3,10 +3,13 @@
 import hashlib
 import json
 import os
+import random
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
@@ -14,6 +17,11 @@ from typing import Any, Self
 import polars as pl
 import pyarrow as pa
 from pyarrow import fs
+
+from textpci_dist.errors import InputError
+
+S3 = "s3://"
+_CLAIM_LIFE = timedelta(seconds=60)
 
 
 @dataclass(frozen=True)
@@ -25,13 +33,28 @@ class Location:
 
     @classmethod
     def of(cls, address: str | os.PathLike[str]) -> Self:
+        if str(address).startswith(S3):
+            # Not FileSystem.from_uri, which asks Amazon for the bucket's region even when the server is another.
+            endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+            region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+            return cls(
+                fs.S3FileSystem(endpoint_override=endpoint, region=region), str(address).removeprefix(S3).rstrip("/")
+            )
+        if "://" in str(address):
+            raise InputError(
+                f"Cannot reach {address}: use a path on this machine, a mounted share, or s3://bucket/key."
+            )
         return cls(fs.LocalFileSystem(), Path(address).expanduser().absolute().as_posix())
 
     def __truediv__(self, name: str) -> Self:
         return type(self)(self.filesystem, f"{self.path.rstrip('/')}/{name}")
 
     def __str__(self) -> str:
-        return self.path
+        return self.path if self.is_local else S3 + self.path
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.filesystem, fs.LocalFileSystem)
 
     @property
     def name(self) -> str:
@@ -58,8 +81,10 @@ class Location:
         return [type(self)(self.filesystem, path) for path in paths]
 
     def make_private_folder(self) -> None:
-        Path(self.path).mkdir(mode=0o700, parents=True, exist_ok=True)
-        Path(self.path).chmod(0o700)
+        """S3 has no modes: there, the bucket's policy must guard the folder."""
+        if self.is_local:
+            Path(self.path).mkdir(mode=0o700, parents=True, exist_ok=True)
+            Path(self.path).chmod(0o700)
 
     def remove(self) -> None:
         with suppress(FileNotFoundError):
@@ -67,6 +92,10 @@ class Location:
 
     def open(self) -> pa.NativeFile:
         return self.filesystem.open_input_file(self.path)
+
+    def stream(self) -> pa.NativeFile:
+        """The bytes in order, fetched in large pieces."""
+        return self.filesystem.open_input_stream(self.path, compression=None, buffer_size=1 << 23)
 
     def read_bytes(self) -> bytes:
         with self.open() as file:
@@ -78,7 +107,8 @@ class Location:
     @contextmanager
     def writing(self) -> Iterator[pa.NativeFile]:
         """A stream whose bytes appear under this name all at once, and only if the block succeeds."""
-        self.filesystem.create_dir(self.parent.path)
+        if self.is_local:
+            self.filesystem.create_dir(self.parent.path)
         draft = self.parent / f".{self.name}.{uuid.uuid4().hex}"
         try:
             with self.filesystem.open_output_stream(draft.path, compression=None) as stream:
@@ -101,10 +131,31 @@ class Location:
     def digest(self) -> str:
         """The SHA-256 of the content. Sizes and dates are not trusted to reveal a change."""
         digest = hashlib.sha256()
-        with self.open() as file:
+        with self.stream() as file:
             while block := file.read(1 << 24):
                 digest.update(block)
         return digest.hexdigest()
+
+
+@contextmanager
+def exclusive(folder: Location) -> Iterator[None]:
+    """Hold `folder` against other runs for a short while, on any file system: S3 has no locks.
+
+    Each run leaves a claim, and goes ahead only if it then sees no other. An old claim is a dead run's.
+    """
+    claim = folder / uuid.uuid4().hex
+    try:
+        while True:
+            claim.write_bytes(b"")
+            now = folder.filesystem.get_file_info(claim.path).mtime
+            rivals = folder.filesystem.get_file_info([file.path for file in folder.files() if file.path != claim.path])
+            if not any(rival.mtime and now - rival.mtime < _CLAIM_LIFE for rival in rivals):
+                break
+            claim.remove()
+            time.sleep(random.SystemRandom().uniform(0.05, 0.5))
+        yield
+    finally:
+        claim.remove()
 
 
 def fingerprint(*parts: Any) -> str:
@@ -114,7 +165,7 @@ def fingerprint(*parts: Any) -> str:
         if isinstance(part, pl.DataFrame):
             return hashlib.sha256(part.write_csv().encode()).hexdigest()
         if hasattr(part, "tobytes"):
-            return [part.shape, hashlib.sha256(part.tobytes()).hexdigest()]
+            return [part.shape, hashlib.sha256(part.ravel().view("u1")).hexdigest()]
         if hasattr(part, "model_dump"):
             return part.model_dump(mode="json")
         return vars(part)

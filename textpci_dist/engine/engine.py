@@ -4,7 +4,7 @@ import logging
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
@@ -12,13 +12,17 @@ from typing import Any, Self, TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from textpci_dist.engine.pools import Needs, size_pool
+from textpci_dist.engine.cluster import Node, pinned_to, possible_nodes, running_nodes
+from textpci_dist.engine.pools import Needs, actors_on, size_pool
 from textpci_dist.engine.session import ray_session
 from textpci_dist.engine.workers import RETRIES, WORKERS_DIED, Attempts, Outcome, ShardWorker, attempt, thread_limits
 from textpci_dist.errors import RunError
+from textpci_dist.store import Location
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+AUTOSCALER_PATIENCE_SECONDS = 1200
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,16 @@ class Engine:
         self.resources = resources
         self._show_progress = progress
         self._open = ExitStack()
+        self._visible: list[Location] = []
+        self._later_needs: list[Needs] = []
+
+    def workers_must_see(self, locations: Iterable[Location]) -> None:
+        """Have each worker refuse work unless it sees these. Every machine is asked before the first work."""
+        self._visible += locations
+
+    def will_need(self, needs: Needs) -> None:
+        """Refuse a pool that the cluster cannot supply as soon as Ray starts, and not when its stage does."""
+        self._later_needs.append(needs)
 
     def __enter__(self) -> Self:
         return self
@@ -48,7 +62,7 @@ class Engine:
         ray = self._ray
         task = ray.remote(attempt).options(max_retries=RETRIES, runtime_env={"env_vars": thread_limits(1)})
         shared = ray.put(work)
-        pending = [task.remote(shared, item) for item in items]
+        pending = [task.remote(shared, item, self._visible) for item in items]
         try:
             return self._collect(title, map(ray.get, pending), len(items))
         except BaseException:
@@ -67,13 +81,20 @@ class Engine:
         if not jobs:
             return
         ray = self._ray
-        pool = size_pool(needs, [node["Resources"] for node in ray.nodes() if node["Alive"]], len(jobs))
+        pool = size_pool(needs, self._nodes(ray), len(jobs))
+        # Start with what is running; the rest of the pool is what prompts the autoscaler.
+        ready = sum(actors_on(node, pool, needs) for node in running_nodes(ray))
+        ray.data.DataContext.get_current().wait_for_min_actors_s = (
+            AUTOSCALER_PATIENCE_SECONDS if pool.gpus and not ready else -1
+        )
         # The rows are made here and not by a read task, which a pool that holds every CPU would starve.
         rows = [{"name": uuid.uuid4().hex, "job": pickle.dumps(job)} for job in jobs]
         done = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
             ShardWorker,
-            fn_constructor_args=(partial(build, pool.gpus), self._attempts),
-            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=pool.size, initial_size=pool.size),
+            fn_constructor_args=(partial(build, pool.gpus), self._attempts, self._visible),
+            compute=ray.data.ActorPoolStrategy(
+                min_size=1, max_size=pool.size, initial_size=max(1, min(ready, pool.size))
+            ),
             num_cpus=pool.threads,
             num_gpus=pool.gpus,
             runtime_env={"env_vars": thread_limits(pool.threads)},
@@ -92,14 +113,16 @@ class Engine:
         with Progress(*columns, console=Console(stderr=True), disable=not self._show_progress) as progress:
             try:
                 return [outcome.unwrap() for outcome in progress.track(outcomes, total, description=title)]
+            except self._ray.exceptions.GetTimeoutError:
+                raise RunError(
+                    f"{title}: the autoscaler gave no machine to run it on in {AUTOSCALER_PATIENCE_SECONDS} s."
+                ) from None
             except self._ray.exceptions.RayError as error:
                 raise RunError(f"{title} stopped on Ray's {type(error).__name__}. {WORKERS_DIED}") from None
 
     @cached_property
     def _attempts(self) -> Any:
-        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-        here = NodeAffinitySchedulingStrategy(self._ray.get_runtime_context().get_node_id(), soft=False)
+        here = pinned_to(self._ray.get_runtime_context().get_node_id())
         return self._ray.remote(Attempts).options(num_cpus=0, scheduling_strategy=here).remote()
 
     @cached_property
@@ -111,4 +134,18 @@ class Engine:
         context.enable_progress_bars = False
         context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        for needs in (Needs(), *self._later_needs):
+            size_pool(needs, self._nodes(ray), 1)
+        if len(nodes := [node["NodeID"] for node in ray.nodes() if node["Alive"]]) > 1:
+            look = ray.remote(attempt).options
+            for answer in [
+                look(num_cpus=0, scheduling_strategy=pinned_to(node)).remote(str, "", self._visible) for node in nodes
+            ]:
+                # A machine that has just died can mislead nobody.
+                with suppress(ray.exceptions.RayError):
+                    ray.get(answer).unwrap()
         return ray
+
+    @staticmethod
+    def _nodes(ray: Any) -> list[Node]:
+        return possible_nodes(ray) or running_nodes(ray)

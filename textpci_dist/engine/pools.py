@@ -1,7 +1,8 @@
 """Sizing a pool of actors to the cluster."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from textpci_dist.errors import InputError
 
@@ -26,7 +27,7 @@ class Pool:
 
 
 def size_pool(needs: Needs, nodes: Sequence[Mapping[str, float]], jobs: int) -> Pool:
-    """The largest pool that these nodes can run, and so never one that waits for ever."""
+    """The largest pool that these nodes can run, and so never one that waits for ever. Unstated memory is ample."""
     most_gpus = int(max(node.get("GPU", 0) for node in nodes))
     gpus = min(1, most_gpus) if needs.gpus is None else needs.gpus
     if gpus > most_gpus:
@@ -37,10 +38,11 @@ def size_pool(needs: Needs, nodes: Sequence[Mapping[str, float]], jobs: int) -> 
     usable = [node for node in nodes if node.get("CPU", 0) >= 1 and node.get("GPU", 0) >= gpus]
     if not usable:
         raise InputError("No machine in the cluster offers a CPU to work on.")
-    if gpus:
-        return Pool(min(jobs, sum(int(min(node["GPU"] // gpus, node["CPU"])) for node in usable)), 1, gpus)
-    threads = int(min(needs.max_threads, max(node["CPU"] for node in usable)))
-    copies = sum(
-        int(min(node["CPU"] // threads, node.get("memory", 0) // max(needs.memory_bytes, 1))) for node in usable
-    )
-    return Pool(max(1, min(jobs, copies)), threads, 0)
+    pool = Pool(1, 1 if gpus else int(min(needs.max_threads, max(node["CPU"] for node in usable))), gpus)
+    return replace(pool, size=max(1, min(jobs, sum(actors_on(node, pool, needs) for node in usable))))
+
+
+def actors_on(node: Mapping[str, float], pool: Pool, needs: Needs) -> int:
+    if pool.gpus:
+        return int(min(node.get("CPU", 0), node.get("GPU", 0) // pool.gpus))
+    return int(min(node.get("CPU", 0) // pool.threads, node.get("memory", math.inf) / max(needs.memory_bytes, 1)))

@@ -2,11 +2,13 @@
 
 import pickle
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from textpci_dist.engine.cluster import require_visible
 from textpci_dist.errors import RunError, TextPCIError, describe_without_data
+from textpci_dist.store import Location
 
 # Enough to outlive lost nodes, yet a job that kills every worker it meets does not loop for ever.
 RETRIES = 5
@@ -26,8 +28,9 @@ class Outcome:
         return self.result
 
 
-def attempt(work: Callable[[Any], Any], item: Any) -> Outcome:
+def attempt(work: Callable[[Any], Any], item: Any, visible: Sequence[Location] = ()) -> Outcome:
     try:
+        require_visible(visible)
         return Outcome(work(item))
     except TextPCIError as error:
         return Outcome(error=error)
@@ -61,13 +64,14 @@ class Attempts:
 class ShardWorker:
     """Builds its tool once, on its first job, and applies it to one pickled job a row."""
 
-    def __init__(self, build: Callable[[], Callable[[Any], Any]], attempts: Any) -> None:
+    def __init__(self, build: Callable[[], Callable[[Any], Any]], attempts: Any, visible: Sequence[Location]) -> None:
+        self._visible = visible
         self._build = build
         self._attempts = attempts
         self._tool: Callable[[Any], Any] | None = None
 
     def __call__(self, row: Mapping[str, Any]) -> dict[str, bytes]:
-        return {"outcome": pickle.dumps(attempt(self._work, row))}
+        return {"outcome": pickle.dumps(attempt(self._work, row, self._visible))}
 
     def _work(self, row: Mapping[str, Any]) -> None:
         import ray

@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from textpci_dist.report.page import render_report
-from textpci_dist.results import Results
-from textpci_dist.store import Location
+from textpci_dist.results import SMALL_COUNT, Results
+from textpci_dist.store import Location, exclusive
 
 CSV_TABLES = ("estimates", "diagnostics", "attrition", "terms", "baseline", "balance", "rmst", "curves")
 PRIVATE_TABLES = ("proxy_scores", "term_examples")
@@ -18,6 +18,7 @@ def publish(
     folder: Location, results: Results, private: Mapping[str, Sequence[pl.DataFrame]], manifest: Mapping[str, Any]
 ) -> None:
     """Write the tables, the report and, last, the manifest that marks the folder as whole."""
+    results = without_small_counts(results)
     files: dict[str, bytes | None] = {
         **{f"{name}.csv": to_csv(results.tables[name]) if name in results.tables else None for name in CSV_TABLES},
         **{
@@ -27,13 +28,22 @@ def publish(
         "report.html": render_report(results, manifest).encode(),
         "manifest.json": json.dumps(manifest, indent=2).encode(),
     }
-    (folder / "manifest.json").remove()
-    for name, content in files.items():
-        # A table of an earlier study in this folder must not pass for one of this study.
-        if content is None:
-            (folder / name).remove()
-        else:
-            (folder / name).write_bytes(content)
+    with exclusive(folder / "private" / "publishing"):
+        (folder / "manifest.json").remove()
+        for name, content in files.items():
+            # A table of an earlier study in this folder must not pass for one of this study.
+            if content is None:
+                (folder / name).remove()
+            else:
+                (folder / name).write_bytes(content)
+
+
+def without_small_counts(results: Results) -> Results:
+    def masked(table: pl.DataFrame) -> pl.DataFrame:
+        counts = pl.col("^(patients|notes|n)$")
+        return table.with_columns(pl.when(~counts.is_between(1, SMALL_COUNT - 1)).then(counts))
+
+    return Results({name: masked(table) for name, table in results.tables.items()})
 
 
 def to_csv(table: pl.DataFrame) -> bytes:

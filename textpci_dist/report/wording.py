@@ -38,6 +38,7 @@ DIAGNOSTICS = {
     "separation": "Separation",
     "proportional_hazards": "Proportional hazards",
     "treatment_giveaway": "Terms that reveal the treatment",
+    "discharge_codes": "Discharge codes",
     "e_value": "E-value",
     "intersection": "Intersection",
 }
@@ -108,5 +109,5 @@ def answer(results: Results) -> str:
     trust = "it passed its checks" if row["verdict"] == "pass" else "the checks could not verify it"
     return (
         f"Treated against control, the {ESTIMANDS[row['estimand']]} is {number(row['estimate'])} "
-        f"(95% interval {interval(row['ci_low'], row['ci_high'])}) in {row['n']:,} patients, and {trust}."
+        f"(95% interval {interval(row['ci_low'], row['ci_high'])}) in {count(row['n'])} patients, and {trust}."
     )

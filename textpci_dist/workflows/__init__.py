@@ -1,1 +1,3 @@
 """The stages, wired together; and the Python API."""
+
+STAGES = ("ingest", "cohort", "text", "labelling", "estimation")

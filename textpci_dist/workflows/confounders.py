@@ -56,8 +56,7 @@ def discover(cohort: Cohort, text: TermCounts | None, study: Study, context: Con
         arrays = [design.treated, design.time, design.event, design.x.data, design.x.indices, design.x.indptr]
         code = code_fingerprint("stats", "confounders")
         key = fingerprint(arrays, design.names, design.left_out, settings, study.seed, code)
-        with context.stage("estimation"):
-            results = context.remembered(key, partial(compute, context.engine.map_seeds))
+        results = context.remembered(key, partial(compute, context.engine.map_seeds))
     about_the_cohort = Results.of("confounders", attrition=cohort.attrition, baseline=baseline_table(cohort))
     return Results.combine([results, about_the_cohort])
 

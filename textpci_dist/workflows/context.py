@@ -1,6 +1,8 @@
 """What the stages of one run share."""
 
+import os
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,7 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from textpci_dist.engine.engine import Engine
+from textpci_dist.engine.engine import Engine, Resources
+from textpci_dist.errors import InputError
 from textpci_dist.results import Results
 from textpci_dist.store import Location
 
@@ -50,3 +53,30 @@ class Context:
             contents.write_bytes("\n".join(tables).encode())
         names = contents.read_bytes().decode().split()
         return Results({name: (folder / f"{name}.parquet").read_frame() for name in names})
+
+
+@contextmanager
+def open_context(out: str | os.PathLike[str], *, progress: bool = True, **resources: Any) -> Iterator[Context]:
+    resources["address"] = resources.get("address") or os.environ.get("RAY_ADDRESS") or None
+    private = private_folder(Location.of(out))
+    with Engine(Resources(**resources), progress=progress) as engine:
+        # Named afresh, so that a folder of the same name on a worker's own disk cannot pass for this one.
+        mark = private / "runs" / uuid.uuid4().hex
+        mark.write_bytes(b"")
+        engine.workers_must_see([mark])
+        try:
+            yield Context(engine, private)
+        finally:
+            mark.remove()
+
+
+def private_folder(out: Location) -> Location:
+    if "/runtime_resources/working_dir_files/" in out.path:
+        raise InputError(
+            "Ray deletes a job's working directory when the job ends. Give --out an absolute path or s3://."
+        )
+    try:
+        (out / "private").make_private_folder()
+    except OSError as error:
+        raise InputError(f"Cannot write to the output folder {out}: {error.strerror}.") from None
+    return out / "private"

@@ -7,7 +7,8 @@ from typing import Any
 from textpci_dist.results import Results
 from textpci_dist.simulate.hospital import simulate_hospital
 from textpci_dist.store import Location
-from textpci_dist.workflows.run import private_folder, run
+from textpci_dist.workflows.context import private_folder
+from textpci_dist.workflows.run import run
 
 PATIENTS = 6000
 

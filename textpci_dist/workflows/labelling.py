@@ -14,7 +14,7 @@ from textpci_dist.labelling.passages import passage_chooser
 from textpci_dist.labelling.prompts import Question
 from textpci_dist.labelling.scores import ScoreStore
 from textpci_dist.sources.notes import Corpus
-from textpci_dist.store import code_fingerprint
+from textpci_dist.store import Location, code_fingerprint, fingerprint
 from textpci_dist.study.proximal import Proximal, Proxy
 from textpci_dist.text.cleaning import clean
 from textpci_dist.workflows.context import Context
@@ -30,7 +30,25 @@ def find_models(proxies: Mapping[str, Proxy], context: Context) -> dict[str, Mod
     found = {key: find_model(*key) for key in dict.fromkeys(wanted.values())}
     models = {name: found[key] for name, key in wanted.items()}
     context.models |= {name: asdict(model) for name, model in models.items()}
+    for model in found.values():
+        if _is_unused(model, context):
+            context.engine.will_need(_needs(model, context))
+            context.engine.workers_must_see([Location.of(model.name)] if Path(model.name).is_dir() else [])
     return models
+
+
+def _is_unused(model: Model, context: Context) -> bool:
+    """Once a model has scored here, the rest of the study may well run where it cannot."""
+    return not _mark_of_use(model, context).exists()
+
+
+def _mark_of_use(model: Model, context: Context) -> Location:
+    return context.private / "models" / fingerprint(model.revision, model.backend)
+
+
+def _needs(model: Model, context: Context) -> Needs:
+    gpus = context.engine.resources.gpus
+    return Needs(1 if gpus is None and model.backend == "vllm" else gpus, MAX_THREADS_A_MODEL, model.memory_bytes())
 
 
 def choose_passages(choose: Callable[[Sequence[str]], str], notes: pl.DataFrame) -> pl.DataFrame:
@@ -71,9 +89,10 @@ def score_passages(
     for model in dict.fromkeys(models.values()):
         own = passages.filter(pl.col("stream").is_in([name for name in models if models[name] == model]))
         store = ScoreStore.of(context.private / "scores", model, question)
-        needs = Needs(context.engine.resources.gpus, MAX_THREADS_A_MODEL, model.memory_bytes())
+        needs = _needs(model, context)
         jobs = _jobs(own["passage"], store)
         context.engine.map_pool(f"Reading with {Path(model.name).name}", Labeller(model, question, store), jobs, needs)
+        _mark_of_use(model, context).write_bytes(model.name.encode())
         scored.append(own.with_columns(score=store.lookup(own["passage"])))
     return pl.concat(scored)
 

@@ -10,7 +10,6 @@ from textpci_dist.labelling.models import Model
 from textpci_dist.proximal.analysis import analyse
 from textpci_dist.proximal.design import Design
 from textpci_dist.results import Diagnostic, Results, finding
-from textpci_dist.sources.notes import Corpus
 from textpci_dist.store import code_fingerprint, fingerprint
 from textpci_dist.study.proximal import Estimation, Proximal
 from textpci_dist.study.study import Study
@@ -18,7 +17,7 @@ from textpci_dist.study.tables import Comparison
 from textpci_dist.values.covariates import dummy_coded
 from textpci_dist.values.numbers import numbers
 from textpci_dist.workflows.context import Context
-from textpci_dist.workflows.labelling import passages_of, score_passages
+from textpci_dist.workflows.labelling import score_passages
 
 
 def proximal_cohort(base: Cohort, study: Study, comparison: Comparison) -> Cohort:
@@ -37,18 +36,15 @@ def proximal_cohort(base: Cohort, study: Study, comparison: Comparison) -> Cohor
 
 
 def add_text_proxies(
-    cohort: Cohort, corpus: Corpus, models: dict[str, Model], settings: Proximal, context: Context
+    cohort: Cohort, passages: pl.DataFrame, models: dict[str, Model], settings: Proximal, context: Context
 ) -> tuple[Cohort, pl.DataFrame]:
     """The cohort with each text proxy's score, and the passages that were scored."""
-    with context.stage("text"):
-        passages = passages_of(cohort.note_index, corpus, settings, context)
     for name in models:
         if len(readable := passages.filter(stream=name)) < len(cohort.patients):
             cohort = cohort.keep_patients_with(readable, f"Has text left after cleaning for {name}")
     patients.require_both_arms(cohort)
-    with context.stage("labelling"):
-        passages = passages.join(cohort.patients, on="patient", how="semi")
-        scores = score_passages(passages, models, settings, context).sort("stream", "patient")
+    passages = passages.join(cohort.patients, on="patient", how="semi")
+    scores = score_passages(passages, models, settings, context).sort("stream", "patient")
     by_patient = scores.pivot("stream", index="patient", values="score")
     aligned = cohort.patients.select("patient").join(by_patient, on="patient", how="left", maintain_order="left")
     return cohort.with_values({f"proxy:{name}": aligned[name] for name in models}), scores
@@ -66,8 +62,7 @@ def estimate(cohort: Cohort, models: Mapping[str, Model], settings: Proximal, se
     design = design_of(cohort, settings)
     estimation = settings.model_dump(include=set(Estimation.model_fields))
     key = fingerprint(design, estimation, seed, code_fingerprint("stats", "proximal"))
-    with context.stage("estimation"):
-        results = context.remembered(key, lambda: analyse(design, settings, seed, context.engine.map_seeds))
+    results = context.remembered(key, lambda: analyse(design, settings, seed, context.engine.map_seeds))
     about_the_run = Results.of("proximal", diagnostics=_distinct_models(models), attrition=cohort.attrition)
     return Results.combine([results, about_the_run])
 

@@ -11,8 +11,9 @@ from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.cohort.streams import keep_categories
 from textpci_dist.confounders.terms import PREFIX
 from textpci_dist.engine.pools import Needs
+from textpci_dist.errors import InputError
 from textpci_dist.sources.notes import Corpus
-from textpci_dist.store import code_fingerprint
+from textpci_dist.store import code_fingerprint, fingerprint
 from textpci_dist.study.confounders import Confounders, Reading
 from textpci_dist.text.entities import EntityLemmas, missing_pipeline, pipeline_revision
 from textpci_dist.text.statements import statements
@@ -40,6 +41,8 @@ class Extractor:
     def __call__(self, gpus: int) -> ShardWriter:
         entities = None
         if self.settings.extractor == "scispacy":
+            if pipeline_revision(self.settings.model) not in (None, self.revision):
+                raise InputError(f"A worker has another version of the spaCy model '{self.settings.model}'.")
             entities = EntityLemmas(self.settings.model, abbreviations=self.settings.abbreviations)
         return ShardWriter(partial(self.count, entities))
 
@@ -56,7 +59,13 @@ class Extractor:
 def find_extractor(settings: Confounders, context: Context) -> Extractor:
     if settings.extractor == "words":
         return Extractor(settings, None)
-    if (revision := pipeline_revision(settings.model)) is None:
+    # An environment without the model, such as vLLM's, carries on from the terms that one with it has stored.
+    record = context.private / "models" / fingerprint(settings.model)
+    if revision := pipeline_revision(settings.model):
+        record.write_bytes(revision.encode())
+    elif record.exists():
+        revision = record.read_bytes().decode()
+    else:
         raise missing_pipeline(settings.model)
     context.models["extractor"] = {"name": settings.model, "revision": revision}
     return Extractor(settings, revision)
