@@ -1,6 +1,7 @@
 """Scoring with transformers: encoder-decoder and decoder models, on a CPU or one GPU."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ import transformers
 from textpci_dist.labelling.models import Model
 from textpci_dist.labelling.scorer import Scorer
 
-CPU_BATCH_TOKENS = 1024
+CPU_BATCH_TOKENS = 512
 GPU_BATCH_TOKENS = 16_384
 
 
@@ -33,9 +34,19 @@ class TransformersScorer(Scorer):
 
     def answer_logits(self, prompts: list[list[int]], answers: list[int]) -> np.ndarray:
         logits = np.empty((len(prompts), len(answers)))
-        with torch.inference_mode():
-            for batch in _batches([len(prompt) for prompt in prompts], self._batch_tokens):
-                logits[batch] = self._next_token([prompts[i] for i in batch])[:, answers].float().cpu().numpy()
+
+        @torch.inference_mode()
+        def fill(batch: list[int]) -> None:
+            logits[batch] = self._next_token([prompts[i] for i in batch])[:, answers].float().cpu().numpy()
+
+        # One core a batch. A product shared among cores is rounded differently for each number of them.
+        cores = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            with ThreadPoolExecutor(cores if self._device == "cpu" else 1, "", torch.set_num_threads, (1,)) as threads:
+                list(threads.map(fill, _batches([len(prompt) for prompt in prompts], self._batch_tokens)))
+        finally:
+            torch.set_num_threads(cores)
         return logits
 
     def _next_token(self, prompts: list[list[int]]) -> torch.Tensor:
