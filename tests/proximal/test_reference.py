@@ -10,6 +10,10 @@ from tests.support import diagnostic, primary, proxy_frame
 from textpci_dist import proximal_effect
 
 
+def two_stage(results):
+    return results.estimates.filter(method="two_stage").row(0, named=True)
+
+
 @pytest.mark.parametrize(
     ("name", "effect", "se", "odds", "verdict"),
     [
@@ -22,7 +26,8 @@ from textpci_dist import proximal_effect
 def test_the_posters_tables(reference_data, name, effect, se, odds, verdict):
     frame = pl.read_parquet(reference_data / "poster" / f"{name}.parquet")
     results = proximal_effect(frame, treatment="A", outcome="Y", w=["W"], z=["Z"], covariates=["C"], bootstraps=0)
-    row, ratio = primary(results), diagnostic(results, "odds_ratio")
+    assert primary(results)["verdict"] == verdict
+    row, ratio = two_stage(results), diagnostic(results, "odds_ratio")
     assert (round(row["estimate"], 4), round(row["se"], 4), row["verdict"]) == (effect, se, verdict)
     if odds:
         assert (round(ratio["value"], 3), round(ratio["low"], 2), round(ratio["high"], 2)) == odds
@@ -36,14 +41,45 @@ def test_right_heart_catheterisation(reference_data):
     results = proximal_effect(
         frame, treatment="rhc", outcome="t3d30", w=names["W"], z=names["Z"], covariates=names["X67"], bootstraps=0
     )
-    assert (round(primary(results)["estimate"], 4), round(primary(results)["se"], 4)) == (-1.7984, 0.4355)
+    assert (round(two_stage(results)["estimate"], 4), round(two_stage(results)["se"], 4)) == (-1.7984, 0.4355)
+
+
+def test_additive_hazards_in_right_heart_catheterisation(reference_data):
+    names = json.loads((reference_data / "rhc" / "reference.json").read_text())
+    published = names["specs"]["li_pci2s_additive_hazards"]["published"]
+    frame = pl.read_parquet(reference_data / "rhc" / "analysis.parquet").with_columns(
+        years=pl.col("followup_days") / 365.25
+    )
+    frame = frame.with_columns(pl.col(name).alias(f"{name}_too") for name in names["W"] + names["Z"])
+
+    def estimates(covariates):
+        arguments = {"w": names["W"], "z": names["Z"], "bootstraps": 0, "estimator": "two_stage"}
+        table = proximal_effect(
+            frame, treatment="rhc", time="years", event="death", covariates=covariates, **arguments
+        ).estimates
+        return dict(table.select("method", "estimate").rows())
+
+    found, with_proxies = (
+        estimates(names["X67"]),
+        estimates(names["X67"] + [f"{name}_too" for name in names["W"] + names["Z"]]),
+    )
+    expected = [published[key][0] for key in ("unadjusted", "adjusted_X", "adjusted_XZW")]
+    assert [found["naive"], found["backdoor"], with_proxies["backdoor"]] == pytest.approx(expected, abs=1e-6)
+
+    # The published figure comes from regressing W within each arm, and putting the fitted W in an ordinary model.
+    q, a = frame.select(pl.lit(1.0), *names["Z"], *names["X67"]).to_numpy(), frame[["rhc"]].to_numpy()
+    q = np.hstack([q, a * q])
+    fitted = pl.DataFrame(q @ np.linalg.lstsq(q, frame.select(names["W"]).to_numpy(), rcond=None)[0])
+    frame = frame.hstack(fitted)
+    assert estimates(names["X67"] + fitted.columns)["backdoor"] == pytest.approx(published["proximal"][0], abs=1e-6)
+    assert published["proximal"][1] < found["two_stage"] == pytest.approx(0.1266, abs=1e-4)
 
 
 def test_rare_proxies_are_unbiased_and_covered():
     frames = (proxy_frame(15_000, seed, rates=((0.17, 0.01), (0.48, 0.04))) for seed in range(1000))
-    rows = pl.DataFrame(
-        primary(proximal_effect(frame, treatment="a", outcome="y", w="w", z="z", covariates="age", bootstraps=0))
-        for frame in frames
-    )
-    assert abs(rows["estimate"].mean() - 1.3) < 0.02
-    assert 0.93 <= ((rows["ci_low"] < 1.3) & (rows["ci_high"] > 1.3)).mean() <= 0.97
+    arguments = {"treatment": "a", "outcome": "y", "w": "w", "z": "z", "covariates": "age", "bootstraps": 0}
+    draws = pl.concat(proximal_effect(frame, **arguments).estimates for frame in frames)
+    for method in ("bridge", "two_stage"):
+        rows = draws.filter(method=method)
+        assert abs(rows["estimate"].mean() - 1.3) < 0.02
+        assert 0.93 <= ((rows["ci_low"] < 1.3) & (rows["ci_high"] > 1.3)).mean() <= 0.97

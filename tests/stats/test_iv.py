@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from textpci_dist.stats.iv import first_stage_f, hansen_j, two_stage_from_grams, two_stage_least_squares
+from textpci_dist.stats.iv import Equations, contrasts_from_grams, first_stage_f
 from textpci_dist.stats.linear import independent_columns, with_intercept
 from textpci_dist.stats.logistic import fit_logistic, refit_logistic
+from textpci_dist.stats.moments import HazardOutcome, MeanOutcome
 from textpci_dist.stats.resampling import draw_counts, percentile_interval, weighted_grams
 
+# Places in [exogenous, w, z].
+X, Q = [0, 1, 2, 3, 4], [0, 1, 2, 5, 6, 7, 8]
 SEEDS = pytest.mark.parametrize("seed", range(3))
 
 
@@ -20,19 +23,21 @@ def problem(seed, n=2500):
 
 @SEEDS
 def test_two_stage_and_hansen_j_equal_the_textbook_formulas(seed):
-    y, w, z, exogenous, x, q = problem(seed)
+    y, _, z, _, x, q = problem(seed)
     fitted = q @ np.linalg.inv(q.T @ q) @ q.T @ x
     bread = np.linalg.inv(fitted.T @ fitted)
     beta = bread @ fitted.T @ y
     e = y - x @ beta
-    fit = two_stage_least_squares(y, x, q)
-    assert fit.beta == pytest.approx(beta, rel=1e-9)
-    assert fit.covariance == pytest.approx(bread @ (fitted.T * e**2) @ fitted @ bread, rel=1e-8)
+    equations = Equations(MeanOutcome(y), np.hstack([x, z]))
+    fit = equations.fit(X, Q)
+    influence = fit.moments @ fit.loadings
+    assert fit.beta[1:] == pytest.approx(beta[1:], rel=1e-9)
+    assert influence.T @ influence == pytest.approx(bread @ (fitted.T * e**2) @ fitted @ bread, rel=1e-8)
 
     weight = np.linalg.inv((q.T * e**2) @ q)
     efficient = np.linalg.solve(x.T @ q @ weight @ q.T @ x, x.T @ q @ weight @ q.T @ y)
     moments = q.T @ (y - x @ efficient)
-    test = hansen_j(fit, w, z, exogenous)
+    test = equations.hansen_j(X, Q)
     assert (test.statistic, test.df) == (pytest.approx(moments @ weight @ moments, rel=1e-8), 2)
 
 
@@ -56,12 +61,12 @@ def test_count_weights_equal_refitting_on_the_resampled_rows(seed):
     y, w, z, _, x, q = problem(seed)
     label = (w[:, 0] > 0).astype(float)
     counts = draw_counts(len(y), seed, range(3))
-    grams = weighted_grams(np.column_stack([x, z, y]), counts)
-    effects = two_stage_from_grams(grams, 9, [1, 0, 2, 3, 4], [0, 1, 2, 5, 6, 7, 8])
+    v = np.hstack([x, z])
+    effects = contrasts_from_grams(MeanOutcome(y).grams(v, counts), X, Q, np.eye(5)[[1, 1, 1]])
     log_odds = refit_logistic(label, q, counts, fit_logistic(label, q).beta)
     for replicate, count in enumerate(counts):
         rows = np.repeat(np.arange(len(y)), count)
-        assert effects[replicate] == pytest.approx(two_stage_least_squares(y[rows], x[rows], q[rows]).beta[1], rel=1e-8)
+        assert effects[replicate] == pytest.approx(Equations(MeanOutcome(y[rows]), v[rows]).fit(X, Q).beta[1], rel=1e-8)
         assert log_odds[replicate] == pytest.approx(sm.Logit(label[rows], q[rows]).fit(disp=0).params, abs=1e-4)
 
 
@@ -76,7 +81,7 @@ def test_a_replicate_may_lose_a_rare_category_but_not_an_arm():
     rng = np.random.default_rng(0)
     a, rare, y = np.arange(20) < 10, np.arange(20) == 0, rng.normal(size=20)
     grams = weighted_grams(np.column_stack([a, np.ones(20), rare, y]), np.array([~rare, a], dtype=np.uint8))
-    effects = two_stage_from_grams(grams, 3, [0, 1, 2], [0, 1, 2])
+    effects = contrasts_from_grams(grams, [0, 1, 2], [0, 1, 2], np.eye(3)[[0, 0]])
     assert effects[0] == pytest.approx(y[1:10].mean() - y[10:].mean())
     assert np.isnan(effects[1])
 
@@ -96,3 +101,28 @@ def test_redundant_columns_are_found_at_any_scale():
     a, b = np.random.default_rng(0).normal(size=(2, 100_000))
     columns = np.column_stack([a * 1e9, np.full(len(a), 0.1), b * 1e-9, a - 3 * b + 5, a * b])
     assert independent_columns(columns).tolist() == [True, False, True, False, True]
+
+
+def test_additive_hazards_equal_a_loop_over_risk_sets_and_their_bootstrap_a_resample():
+    rng = np.random.default_rng(0)
+    time, event, v = np.sort(rng.integers(1, 30, 200)).astype(float), rng.random(200) < 0.7, rng.normal(size=(200, 3))
+    x, q = v[:, [0, 1]], v[:, [0, 2]]
+    steps = [
+        (time >= t, (time == t) & event, gap)
+        for t, gap in zip(np.unique(time), np.diff(np.unique(time), prepend=0), strict=True)
+    ]
+    crossed = sum(gap * (q[risk] - q[risk].mean(axis=0)).T @ x[risk] for risk, _, gap in steps)
+    beta = np.linalg.solve(crossed, sum((q[died] - q[risk].mean(axis=0)).sum(axis=0) for risk, died, _ in steps))
+    moments = np.zeros((200, 2))
+    for risk, died, gap in steps:
+        left = died[risk] - gap * x[risk] @ beta
+        moments[risk] += (q[risk] - q[risk].mean(axis=0)) * (left - left.mean())[:, None]
+
+    fit = Equations(HazardOutcome(time, event), v).fit([0, 1], [0, 2])
+    assert fit.beta == pytest.approx(beta)
+    assert fit.moments @ fit.loadings == pytest.approx(moments @ np.linalg.inv(crossed).T)
+
+    counts = draw_counts(200, 0, range(1))
+    rows = np.repeat(np.arange(200), counts[0])
+    resampled = HazardOutcome(time[rows], event[rows]).grams(v[rows])
+    assert HazardOutcome(time, event).grams(v, counts) == pytest.approx(resampled)

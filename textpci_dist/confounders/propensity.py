@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import logit
 
 from textpci_dist.stats.balance import equipoise, propensity_weights, standardised_differences
-from textpci_dist.stats.lasso import Lasso, stratified_folds
+from textpci_dist.stats.lasso import Lasso
 from textpci_dist.stats.linear import independent_columns, standardised, with_intercept
 from textpci_dist.stats.logistic import fit_logistic
+from textpci_dist.stats.resampling import stratified_folds
 
 MODELS = ("logistic", "lasso", "boosting", "forest")
 FOLDS = 5

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from textpci_dist.confounders.design import Design
-from textpci_dist.stats.lasso import CrossValidation, Lasso, stratified_folds
+from textpci_dist.stats.lasso import CrossValidation, Lasso
 from textpci_dist.stats.mapping import Mapper
+from textpci_dist.stats.resampling import stratified_folds
 from textpci_dist.study.confounders import Confounders
 
 TREATMENT_FOLDS, OUTCOME_FOLDS = 5, 10

@@ -7,9 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from textpci_dist.study.confounders import Confounders
-
-PREFIX = "text:"
+from textpci_dist.study.confounders import TERM_PREFIX, Confounders
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ def term_matrix(
     empty = np.setdiff1d(np.arange(len(patients)), filled)
     stacked = sparse.vstack([*(x for _, x in blocks), sparse.csr_array((len(empty), len(columns)))], format="csr")
     del blocks
-    return Candidates([PREFIX + name for name in columns["term"]], stacked[np.argsort(np.append(filled, empty))])
+    return Candidates([TERM_PREFIX + name for name in columns["term"]], stacked[np.argsort(np.append(filled, empty))])
 
 
 def column_matrix(columns: pl.DataFrame, patients: int) -> Candidates:

@@ -1,33 +1,43 @@
 """From a design to estimates, diagnostics and a verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textpci_dist.proximal import diagnostics
+from textpci_dist.proximal import diagnostics, doubt
 from textpci_dist.proximal.design import Design
+from textpci_dist.proximal.doubly_robust import doubly_robust
+from textpci_dist.proximal.effect import Effect
 from textpci_dist.proximal.odds_ratio import OddsRatio, odds_ratios
-from textpci_dist.proximal.regressions import ADJUSTMENTS, Regressions
+from textpci_dist.proximal.regressions import Regressions
 from textpci_dist.results import Diagnostic, Estimate, Results
 from textpci_dist.stats.mapping import Mapper, in_this_process
 from textpci_dist.stats.resampling import draw_counts, percentile_interval, replicate_blocks
 from textpci_dist.study.proximal import Estimation
 
-PRIMARY = "two_stage"
+COMPARISONS = {"backdoor": "covariates", "backdoor_proxy": "covariates+w", "naive": "none"}
 
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """Refits everything on one block of resamples of the patients."""
+    """Refits everything on one block of resamples of the patients. Cross-fitted models are held fixed."""
 
     regressions: Regressions
+    cross_fitted: Mapping[str, Effect]
     ratios: Sequence[OddsRatio]
     seed: int
 
     def __call__(self, replicates: range) -> dict[str, np.ndarray]:
-        counts = draw_counts(len(self.regressions.matrix), self.seed, replicates)
-        return self.regressions.refit(counts) | {ratio.pair: ratio.refit(counts) for ratio in self.ratios}
+        counts = draw_counts(len(self.regressions.equations.v), self.seed, replicates)
+        return {
+            **self.regressions.refit(counts),
+            **{
+                name: np.array([e.value + count @ e.influence for count in counts])
+                for name, e in self.cross_fitted.items()
+            },
+            **{ratio.pair: ratio.refit(counts) for ratio in self.ratios},
+        }
 
     def draws(self, replicates: int, mapper: Mapper) -> dict[str, np.ndarray]:
         if not replicates:
@@ -36,34 +46,58 @@ class Bootstrap:
         return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 
-def analyse(design: Design, settings: Estimation, seed: int, mapper: Mapper = in_this_process) -> Results:
+def analyse(
+    design: Design,
+    settings: Estimation,
+    seed: int,
+    mapper: Mapper = in_this_process,
+    about_the_text: Sequence[Diagnostic] = (),
+) -> Results:
+    primary = settings.estimator
     strength, identified = diagnostics.proxy_strength(design)
-    regressions = Regressions.of(design, identified=identified)
-    fits = {method: regressions.fit(method) for method in regressions.methods}
+    checks, estimable = [strength], identified
+    if identified and primary != "two_stage":
+        in_each_arm, estimable = diagnostics.arm_strength(design)
+        checks.append(in_each_arm)
+    regressions = Regressions.of(design, identified=identified, bridge=estimable and primary == "bridge")
+    effects = {method: regressions.effect(model) for method, model in regressions.models.items()}
+    cross_fitted: dict[str, Effect] = {}
+    tables = {}
+    if estimable:
+        if primary == "doubly_robust":
+            effects[primary], without_proxies = doubly_robust(design, settings.learner, seed)
+            cross_fitted[primary] = effects[primary]
+        else:
+            without_proxies = regressions.effect(regressions.models[primary].without_proxies())
+        tables["sensitivity"] = doubt.sensitivity_curve(effects[primary], without_proxies)
+
     ratios = odds_ratios(design)
     fitted_ratios = [ratio for ratio in ratios if isinstance(ratio, OddsRatio)]
-    draws = Bootstrap(regressions, fitted_ratios, seed).draws(settings.bootstraps, mapper)
-    intervals = {method: percentile_interval(draws[method]) for method in fits if method in draws}
+    draws = Bootstrap(regressions, cross_fitted, fitted_ratios, seed).draws(settings.bootstraps, mapper)
+    intervals = {method: percentile_interval(draws[method]) for method in effects if method in draws}
 
-    checks = [
-        ratio.diagnostic(draws.get(ratio.pair), settings.odds_ratio_bounds) if isinstance(ratio, OddsRatio) else ratio
-        for ratio in ratios
-    ]
-    checks += [strength, diagnostics.overidentification(design, fits.get(PRIMARY))]
-    if PRIMARY in intervals and intervals[PRIMARY].failed:
-        checks.append(diagnostics.bootstrap_failures(intervals[PRIMARY].failed, settings.bootstraps))
+    checks.append(diagnostics.overidentification(regressions))
+    for ratio in ratios:
+        if isinstance(ratio, OddsRatio):
+            ratio = ratio.diagnostic(draws.get(ratio.pair), settings.odds_ratio_bounds)
+        checks.append(ratio)
+    proximal = dict.fromkeys([primary, "two_stage"], "covariates+proxies")
+    for method in proximal:
+        if method in intervals and intervals[method].failed:
+            checks.append(diagnostics.bootstrap_failures(method, intervals[method].failed / settings.bootstraps))
+    checks += [*about_the_text, doubt.weak_proxy_interval(regressions), *map(doubt.tipping_point, tables.values())]
     if design.redundant_covariates:
         message = f"Left out, being constant or implied by others: {', '.join(design.redundant_covariates)}."
         checks.append(Diagnostic("redundant_covariates", "not_evaluated", message))
 
-    def estimate(method: str) -> Estimate:
+    def estimate(method: str, adjustment: str) -> Estimate:
         # The comparisons are known to be confounded, so no diagnostic can make them pass.
-        verdict = diagnostics.verdict(checks) if method == PRIMARY else "unverified"
-        row = Estimate(method, ADJUSTMENTS[method], design.estimand, design.n, verdict, method == PRIMARY)
-        if method not in fits:
+        verdict = diagnostics.verdict(checks, method) if method in proximal else "unverified"
+        row = Estimate(method, adjustment, design.estimand, design.n, verdict, method == primary)
+        if method not in effects:
             return row
-        effect = fits[method][0]
+        effect = effects[method].coefficient
         low, high = (intervals[method].low, intervals[method].high) if intervals else effect.interval
         return replace(row, estimate=effect.value, se=effect.se, ci_low=low, ci_high=high, p_value=effect.p_value)
 
-    return Results.of("proximal", map(estimate, ADJUSTMENTS), checks)
+    return Results.of("proximal", [estimate(*row) for row in (proximal | COMPARISONS).items()], checks, (), **tables)

@@ -8,6 +8,7 @@ import polars as pl
 
 from textpci_dist.errors import InputError
 from textpci_dist.stats.linear import independent_columns, standardised, with_intercept
+from textpci_dist.stats.moments import HazardOutcome, MeanOutcome, Outcome
 
 
 @dataclass(frozen=True)
@@ -32,24 +33,40 @@ def _label(score: np.ndarray) -> np.ndarray | None:
 
 @dataclass(frozen=True)
 class Design:
-    """Treatment a, outcome y, proxies w and z, and standardised covariates c, in a canonical row order."""
+    """Treatment a, outcome y, proxies w and z, and standardised covariates c. With `event`, y is follow-up."""
 
     a: np.ndarray
     y: np.ndarray
+    event: np.ndarray | None
     w: Proxies
     z: Proxies
     c: np.ndarray
     redundant_covariates: list[str]
 
     @classmethod
-    def of(cls, a: pl.Series, y: pl.Series, w: pl.DataFrame, z: pl.DataFrame, c: pl.DataFrame) -> Self:
-        # Sorting by value makes the bootstrap blind to the order of rows and the spelling of ids.
-        order = np.lexsort([series.to_numpy() for series in (*z, *w, *c, a, y)])
-        treated = a.cast(pl.Float64).to_numpy()[order]
-        covariates = c.to_numpy().astype(float)[order] if c.width else np.empty((len(a), 0))
+    def of(
+        cls, a: pl.Series, y: pl.Series, event: pl.Series | None, w: pl.DataFrame, z: pl.DataFrame, c: pl.DataFrame
+    ) -> Self:
+        """Rows are sorted by value, which makes the bootstrap blind to their order and to the spelling of ids."""
+        order = np.lexsort([series.to_numpy() for series in (*z, *w, *c, a, event, y) if series is not None])
+        return cls.in_order(
+            a[order], y[order], None if event is None else event[order], w[order], z[order], c[order] if c.width else c
+        )
+
+    @classmethod
+    def in_order(
+        cls, a: pl.Series, y: pl.Series, event: pl.Series | None, w: pl.DataFrame, z: pl.DataFrame, c: pl.DataFrame
+    ) -> Self:
+        treated = a.cast(pl.Float64).to_numpy()
+        covariates = c.to_numpy().astype(float) if c.width else np.empty((len(a), 0))
+        if not 0 < w.width <= z.width:
+            raise InputError(
+                f"With their categories counted, W has {w.width} column(s) and Z has {z.width}. "
+                "W needs at least one, and Z at least as many."
+            )
         if len(a) <= (needed := 2 + c.width + w.width + z.width):
             raise InputError(f"The model has {needed} coefficients, so it needs more patients than {len(a)}.")
-        if y.n_unique() == 1:
+        if y.n_unique() == 1 if event is None else not event.any():
             raise InputError("Every patient has the same outcome, so there is no effect to estimate.")
         *independent, treatment_varies = independent_columns(np.column_stack([covariates, treated]))
         if not treatment_varies:
@@ -59,9 +76,10 @@ class Design:
             )
         return cls(
             treated,
-            y.to_numpy()[order],
-            Proxies.of(w[order]),
-            Proxies.of(z[order]),
+            y.to_numpy(),
+            None if event is None else event.to_numpy(),
+            Proxies.of(w),
+            Proxies.of(z),
             standardised(covariates[:, np.array(independent, dtype=bool)]),
             [name for name, kept in zip(c.columns, independent, strict=True) if not kept],
         )
@@ -75,7 +93,13 @@ class Design:
         return with_intercept(self.a, self.c)
 
     @property
+    def outcome(self) -> Outcome:
+        return MeanOutcome(self.y) if self.event is None else HazardOutcome(self.y, self.event)
+
+    @property
     def estimand(self) -> str:
+        if self.event is not None:
+            return "hazard_difference"
         return "risk_difference" if np.isin(self.y, (0, 1)).all() else "mean_difference"
 
     def informative(self, proxies: Proxies) -> np.ndarray:

@@ -5,12 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from textpci_dist.proximal.design import Design
-from textpci_dist.results import Diagnostic, Verdict, finding
-from textpci_dist.stats.iv import LinearFit, first_stage_f, hansen_j
+from textpci_dist.proximal.regressions import Regressions
+from textpci_dist.results import SMALL_COUNT, Diagnostic, Verdict, finding
+from textpci_dist.stats.iv import first_stage_f
+from textpci_dist.stats.linear import independent_columns, with_intercept
 
 MIN_FIRST_STAGE_F = 10
 OVERIDENTIFICATION_LEVEL = 0.05
 MAX_FAILED_REPLICATES = 0.025
+MAX_COPIED_SHARE = 0.01
+MIN_ARM = 20
 # Below this the first stage is rounding error, and the second has no solution worth printing.
 _NO_SIGNAL_F = 1e-10
 
@@ -34,30 +38,71 @@ def proxy_strength(design: Design) -> tuple[Diagnostic, bool]:
     return Diagnostic("proxy_strength", "pass", message, weakest), identified
 
 
-def overidentification(design: Design, fit: LinearFit | None) -> Diagnostic:
+def arm_strength(design: Design) -> tuple[Diagnostic, bool]:
+    """As `proxy_strength`, within each arm, for the estimators that fit a bridge in each."""
+    mend = 'If the effect can be taken as constant, `estimator = "two_stage"` pools the arms.'
+    statistics = []
+    for arm in (design.a == 1, design.a == 0):
+        w, z, c = design.w.scores[arm], design.z.scores[arm], design.c[arm]
+        enough = arm.sum() >= MIN_ARM + c.shape[1] + z.shape[1]
+        if not enough or not all(independent_columns(np.hstack([c, p]))[c.shape[1] :].all() for p in (w, z)):
+            return Diagnostic(
+                "arm_strength", "fail", f"One arm is too small, or a proxy does not vary in it. {mend}"
+            ), False
+        statistics.append(first_stage_f(w, z, with_intercept(c)).min())
+    weakest = float(min(statistics))
+    if weakest < MIN_FIRST_STAGE_F:
+        message = f"In one arm the first-stage F is under {MIN_FIRST_STAGE_F}. {mend}"
+        return Diagnostic("arm_strength", "fail", message, weakest), weakest > _NO_SIGNAL_F
+    return Diagnostic(
+        "arm_strength", "pass", f"In both arms the first-stage F is at least {MIN_FIRST_STAGE_F}.", weakest
+    ), True
+
+
+def overidentification(regressions: Regressions) -> Diagnostic:
     """Hansen's J, whose p-value is the finding's value."""
-    if fit is None:
+    model = regressions.models.get("two_stage")
+    if model is None:
         return Diagnostic("overidentification", "not_evaluated", "There is no two-stage estimate to test.")
-    if len(design.z.names) == len(design.w.names):
+    if len(model.q) == len(model.x):
         message = "Testing whether the proxies agree needs more Z than W. Add a stream to `z`."
         return Diagnostic("overidentification", "not_evaluated", message)
-    test = hansen_j(fit, design.w.scores, design.z.scores, design.exogenous)
+    test = regressions.equations.hansen_j(model.x, model.q)
     agree = test.p_value >= OVERIDENTIFICATION_LEVEL
     meaning = "agree on the effect" if agree else "give different effects, so at least one is not valid"
     message = f"The Z proxies {meaning} (Hansen's J = {test.statistic:.2f} on {test.df} df; the value is its p)."
     return Diagnostic("overidentification", finding(agree), message, test.p_value)
 
 
-def bootstrap_failures(failed: int, replicates: int) -> Diagnostic:
-    share = failed / replicates
+def bootstrap_failures(method: str, share: float) -> Diagnostic:
     message = f"{share:.1%} of the bootstrap replicates had no estimate and are left out of the interval."
-    return Diagnostic("bootstrap", finding(share <= MAX_FAILED_REPLICATES), message, share)
+    return Diagnostic("bootstrap", finding(share <= MAX_FAILED_REPLICATES), message, share, subject=method)
 
 
-def verdict(diagnostics: Sequence[Diagnostic]) -> Verdict:
+def copied_text(with_copies: int, patients: int, *, removed: bool) -> Diagnostic:
+    # A share would give a small count away.
+    share = None if 0 < with_copies < SMALL_COUNT else with_copies / patients
+    message = "The share of patients with text copied from one stream into another. "
+    message += "The later copies were removed." if removed else "The copies were kept, and tie the proxies together."
+    return Diagnostic("copied_text", finding(removed or with_copies <= MAX_COPIED_SHARE * patients), message, share)
+
+
+def distinct_models(shared: Sequence[str]) -> Diagnostic:
+    if not shared:
+        return Diagnostic("distinct_models", "pass", "W and Z are read by different models.")
+    message = (
+        f"W and Z are read by the same model, {', '.join(shared)}. Its mistakes on two notes of one patient may be "
+        "alike, which would bias the estimate. Two models are safer. This does not set the verdict."
+    )
+    return Diagnostic("distinct_models", "fail", message)
+
+
+def verdict(diagnostics: Sequence[Diagnostic], method: str) -> Verdict:
     """Weak proxies fail. Otherwise a spare proxy decides, and without one the heuristic can only fail."""
-    failed = {check.name for check in diagnostics if check.verdict == "fail"}
-    if failed & {"proxy_strength", "overidentification", "bootstrap"}:
+    others = {"arm_strength"} if method == "two_stage" else set()
+    own = (check for check in diagnostics if check.name != "bootstrap" or check.subject == method)
+    failed = {check.name for check in own if check.verdict == "fail"} - others
+    if failed & {"proxy_strength", "arm_strength", "overidentification", "bootstrap", "copied_text"}:
         return "fail"
     if any(check.name == "overidentification" and check.verdict == "pass" for check in diagnostics):
         return "pass"

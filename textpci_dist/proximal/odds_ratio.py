@@ -1,7 +1,6 @@
 """The falsification heuristic of Chen, Bhattacharya and Keith: the odds ratio of W and Z given covariates."""
 
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
@@ -53,11 +52,14 @@ class OddsRatio:
 
 
 def odds_ratios(design: Design) -> list[OddsRatio | Diagnostic]:
-    """For each pair of a W and a Z, its fit, or the finding that there can be none."""
+    """For each Z and the W that it is most like, their fit, or the finding that there can be none."""
     # On a scale of 0 to 1, no covariate turns a bounded Newton step into a huge change in the odds.
-    covariates = design.c / np.ptp(design.c, axis=0)
-    pairs = product(*(zip(proxies.names, proxies.labels, strict=True) for proxies in (design.w, design.z)))
-    return [_fit(f"{w_name} and {z_name}", w, z, covariates) for (w_name, w), (z_name, z) in pairs]
+    covariates, w, z = design.c / np.ptp(design.c, axis=0), design.w, design.z
+    partners = np.abs(z.scores.T @ w.scores).argmax(axis=1)
+    return [
+        _fit(f"{w.names[partner]} and {name}", w.labels[partner], label, covariates)
+        for name, label, partner in zip(z.names, z.labels, partners, strict=True)
+    ]
 
 
 def _fit(pair: str, w: np.ndarray | None, z: np.ndarray | None, c: np.ndarray) -> OddsRatio | Diagnostic:

@@ -1,51 +1,90 @@
-"""The two-stage estimator and its backdoor comparisons, as regressions on one matrix."""
+"""The proximal estimators that are regressions, and their backdoor comparisons, on one matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from textpci_dist.proximal.design import Design
-from textpci_dist.stats.iv import LinearFit, two_stage_from_grams, two_stage_least_squares
-from textpci_dist.stats.resampling import weighted_grams
+from textpci_dist.proximal.effect import Effect
+from textpci_dist.stats.iv import Equations, contrasts_from_grams
+from textpci_dist.stats.linear import curvature, independent_columns
 
-ADJUSTMENTS = {
-    "two_stage": "covariates+proxies",
-    "backdoor": "covariates",
-    "backdoor_proxy": "covariates+w",
-    "naive": "none",
-}
+# A covariate may change the effect only if it varies in this many patients of each arm.
+MIN_PATIENTS_TO_MODIFY = 10
+
+
+@dataclass(frozen=True)
+class Model:
+    """Regressors and instruments, as columns of the matrix. The treatment is the first regressor.
+
+    `modifiers` maps a regressor that is the treatment times some centred column to that column.
+    """
+
+    x: list[int]
+    q: list[int]
+    modifiers: dict[int, int] = field(default_factory=dict)
+
+    def without_proxies(self) -> "Model":
+        exogenous = [column for column in self.x if column in self.q]
+        return Model(exogenous, exogenous, {key: base for key, base in self.modifiers.items() if key in exogenous})
 
 
 @dataclass(frozen=True)
 class Regressions:
-    """Each method as the columns of `matrix` that are its regressors and its instruments.
-
-    The treatment is every method's first regressor, and the outcome is the matrix's last column.
-    """
-
-    matrix: np.ndarray
-    methods: dict[str, tuple[list[int], list[int]]]
+    equations: Equations
+    models: dict[str, Model]
 
     @classmethod
-    def of(cls, design: Design, *, identified: bool) -> Self:
-        w, z = (proxies.scores[:, design.informative(proxies)] for proxies in (design.w, design.z))
-        matrix = np.column_stack([design.a, np.ones(design.n), design.c, w, z, design.y - design.y.mean()])
-        base = list(range(2 + design.c.shape[1]))
-        with_w = [*base, *range(len(base), len(base) + w.shape[1])]
-        with_z = [*base, *range(len(with_w), len(with_w) + z.shape[1])]
-        methods = {
-            "backdoor": (base, base),
-            "backdoor_proxy": (with_w, with_w),
-            "naive": (base[:2], base[:2]),
-        }
-        return cls(matrix, {"two_stage": (with_w, with_z), **methods} if identified else methods)
+    def of(cls, design: Design, *, identified: bool, bridge: bool) -> Self:
+        blocks: list[np.ndarray] = []
 
-    def fit(self, method: str) -> LinearFit:
-        x, q = self.methods[method]
-        return two_stage_least_squares(self.matrix[:, -1], self.matrix[:, x], None if x == q else self.matrix[:, q])
+        def add(block: np.ndarray) -> list[int]:
+            first = sum(earlier.shape[1] for earlier in blocks)
+            blocks.append(block)
+            return list(range(first, first + block.shape[1]))
+
+        naive, c = add(np.column_stack([design.a, np.ones(design.n)])), add(design.c)
+        w, z = (add(proxies.scores[:, design.informative(proxies)]) for proxies in (design.w, design.z))
+        models = {"two_stage": Model(naive + c + w, naive + c + z)} if identified else {}
+        models |= {
+            name: Model(x, x)
+            for name, x in (("backdoor", naive + c), ("backdoor_proxy", naive + c + w), ("naive", naive))
+        }
+        if identified and bridge:
+            a, modifying = design.a[:, None], _may_modify(design)
+            splines = add(curvature(design.c))
+            a_c, a_w, a_z = (add(a * block) for block in (design.c[:, modifying], design.w.scores, design.z.scores))
+            exogenous = naive + c + splines + a_c
+            modifiers = dict(zip(a_c + a_w, [c[column] for column in modifying] + w, strict=True))
+            models["bridge"] = Model(exogenous + w + a_w, exogenous + z + a_z, modifiers)
+        return cls(Equations(design.outcome, np.hstack(blocks)), models)
+
+    def effect(self, model: Model) -> Effect:
+        """The effect, averaged over the cohort. Where it varies, who is in the cohort adds to its error."""
+        fit, v = self.equations.fit(model.x, model.q), self.equations.v
+        slopes = fit.beta[[model.x.index(column) for column in model.modifiers]]
+        return Effect(
+            float(fit.beta[0]), fit.moments @ fit.loadings[:, 0] + v[:, [*model.modifiers.values()]] @ slopes / len(v)
+        )
 
     def refit(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         """Each method's effect under each row of bootstrap counts."""
-        grams, outcome = weighted_grams(self.matrix, counts), self.matrix.shape[1] - 1
-        return {method: two_stage_from_grams(grams, outcome, x, q) for method, (x, q) in self.methods.items()}
+        v, draws = self.equations.v, {}
+        grams = self.equations.outcome.grams(v, counts)
+        for method, model in self.models.items():
+            contrasts = np.zeros((len(counts), len(model.x)))
+            contrasts[:, 0] = 1
+            if model.modifiers:
+                bases = v[:, [*model.modifiers.values()]]
+                contrasts[:, [model.x.index(column) for column in model.modifiers]] = [
+                    count @ bases / len(v) for count in counts
+                ]
+            draws[method] = contrasts_from_grams(grams, model.x, model.q, contrasts)
+        return draws
+
+
+def _may_modify(design: Design) -> np.ndarray:
+    arms = [design.c[design.a == arm] for arm in (0, 1)]
+    common = np.all([(c != np.median(c, axis=0)).sum(axis=0) >= MIN_PATIENTS_TO_MODIFY for c in arms], axis=0)
+    return np.flatnonzero(common & independent_columns(arms[0]) & independent_columns(arms[1]))

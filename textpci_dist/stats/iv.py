@@ -1,46 +1,87 @@
-"""Linear instrumental variables with heteroskedasticity-robust (HC0) inference."""
+"""Linear instrumental variables with heteroskedasticity-robust (HC0) inference, for any of `moments.Outcome`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from textpci_dist.stats.linear import REDUNDANT_SHARE, residuals
-from textpci_dist.stats.wald import ChiSquare, Coefficient
+from textpci_dist.stats.moments import Outcome
+from textpci_dist.stats.wald import ChiSquare
 
 
 @dataclass(frozen=True)
-class LinearFit:
+class Fit:
+    """`moments @ loadings` is each patient's share of the error in `beta`."""
+
     beta: np.ndarray
-    covariance: np.ndarray
-    residuals: np.ndarray
-
-    def __getitem__(self, column: int) -> Coefficient:
-        return Coefficient(float(self.beta[column]), float(np.sqrt(self.covariance[column, column])))
+    moments: np.ndarray
+    loadings: np.ndarray
 
 
-def two_stage_least_squares(y: np.ndarray, x: np.ndarray, q: np.ndarray | None = None) -> LinearFit:
-    """Regress y on x with instruments q. Without q this is ordinary least squares."""
-    projected = x if q is None else x - residuals(x, q)
-    basis, triangle = np.linalg.qr(projected)
-    influence = basis @ np.linalg.inv(triangle).T
-    beta = influence.T @ y
-    left = y - x @ beta
-    influence *= left[:, None]
-    return LinearFit(beta, influence.T @ influence, left)
+@dataclass(frozen=True)
+class Equations:
+    """An outcome, and a matrix whose columns, named by their places, serve as regressors x and instruments q."""
+
+    outcome: Outcome
+    v: np.ndarray
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        return self.outcome.grams(self.v)[0]
+
+    def fit(self, x: list[int], q: list[int]) -> Fit:
+        """Two-stage least squares. With q equal to x, ordinary least squares."""
+        projection, normal = _normal_equations(self.gram, x, q)
+        loadings = projection.T @ inverse(normal)
+        beta = self.gram[q, -1] @ loadings
+        return Fit(beta, self.outcome.moments(self.v[:, q], self.v[:, x] @ beta), loadings)
+
+    def first_stage(self, column: int, q: list[int]) -> Fit:
+        """The regression of one of the matrix's columns on q, weighted as the outcome's equations weigh patients."""
+        loadings = inverse(self.gram[np.ix_(q, q)])
+        beta, instruments = self.gram[q, column] @ loadings, self.v[:, q]
+        # Moments are linear in what is fitted, so the outcome's own part cancels.
+        moments = self.outcome.moments(instruments, instruments @ beta - self.v[:, column])
+        return Fit(beta, moments - self.outcome.moments(instruments, np.zeros(len(self.v))), loadings)
+
+    def hansen_j(self, x: list[int], q: list[int]) -> ChiSquare:
+        """Hansen's test that the instruments agree.
+
+        Only the combinations of instruments that are unrelated to x can disagree, so this is a robust score test
+        on those. It equals the J of two-step GMM, and needs no inverse as large as the covariates.
+        """
+        # A hazard's equations have no intercept.
+        x, q = ([column for column in columns if self._varies[column]] for columns in (x, q))
+        spare = len(q) - len(x)
+        moments = self.fit(x, q).moments @ np.linalg.svd(self.gram[np.ix_(q, x)])[0][:, -spare:]
+        total = moments.sum(axis=0)
+        return ChiSquare(float(total @ inverse(moments.T @ moments) @ total), spare)
+
+    @property
+    def _varies(self) -> np.ndarray:
+        return np.diag(self.gram) > REDUNDANT_SHARE**2 * np.diag(self.gram)[:-1].max()
 
 
-def hansen_j(fit: LinearFit, w: np.ndarray, z: np.ndarray, exogenous: np.ndarray) -> ChiSquare:
-    """Hansen's test that the instruments z agree, from the residuals of a two-stage fit.
+def inverse(matrices: np.ndarray) -> np.ndarray:
+    """A pseudo-inverse, which lets a bootstrap replicate lose a rare category without losing the effect."""
+    return np.linalg.pinv(matrices, REDUNDANT_SHARE**2, hermitian=True)
 
-    Only the directions of z that the fit did not use can disagree, so the test is a robust score test on
-    those. It equals the J of two-step GMM, and needs no inverse as large as the covariates.
-    """
-    w, z = residuals(w, exogenous), residuals(z, exogenous)
-    spare = z.shape[1] - w.shape[1]
-    unused = z @ np.linalg.svd(z.T @ w)[0][:, -spare:]
-    moments = unused * fit.residuals[:, None]
-    total = moments.sum(axis=0)
-    return ChiSquare(float(total @ np.linalg.pinv(moments.T @ moments) @ total), spare)
+
+def _normal_equations(grams: np.ndarray, x: list[int], q: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    crossed = grams[..., x, :][..., q]
+    if x == q:
+        return np.eye(len(x)), crossed
+    projection = crossed @ inverse(grams[..., q, :][..., q])
+    return projection, projection @ crossed.swapaxes(-1, -2)
+
+
+def contrasts_from_grams(grams: np.ndarray, x: list[int], q: list[int], contrasts: np.ndarray) -> np.ndarray:
+    """For each of a stack of cross-product matrices, its contrast of the coefficients; NaN where not identified."""
+    projection, normal = _normal_equations(grams, x, q)
+    weights = contrasts[:, None, :] @ inverse(normal)
+    identified = np.abs((weights @ normal)[:, 0] - contrasts).max(axis=1) < 1e-4
+    return np.where(identified, (weights @ projection @ grams[:, q, -1:])[:, 0, 0], np.nan)
 
 
 def first_stage_f(w: np.ndarray, z: np.ndarray, exogenous: np.ndarray) -> np.ndarray:
@@ -49,38 +90,16 @@ def first_stage_f(w: np.ndarray, z: np.ndarray, exogenous: np.ndarray) -> np.nda
     With several columns this is Sanderson and Windmeijer's conditional F, which is small when z predicts
     them all through one signal and so cannot tell them apart.
     """
-    w, z = residuals(w, exogenous), residuals(z, exogenous)
+    w, z = np.hsplit(residuals(np.column_stack([w, z]), exogenous), [w.shape[1]])
     predicted = w - residuals(w, z)
     statistics = []
     for column in range(w.shape[1]):
         others = np.arange(w.shape[1]) != column
         own = w[:, column] - w[:, others] @ np.linalg.lstsq(predicted[:, others], w[:, column], rcond=None)[0]
-        fit = two_stage_least_squares(own, z)
-        if np.linalg.norm(fit.residuals) <= REDUNDANT_SHARE * np.linalg.norm(own):
+        left = residuals(own, z)
+        if np.linalg.norm(left) <= REDUNDANT_SHARE * np.linalg.norm(own):
             statistics.append(np.inf)
         else:
-            wald = fit.beta @ np.linalg.pinv(fit.covariance) @ fit.beta
-            statistics.append(wald / (z.shape[1] - others.sum()))
+            total, moments = own @ z, z * left[:, None]
+            statistics.append(total @ inverse(moments.T @ moments) @ total / (z.shape[1] - others.sum()))
     return np.array(statistics)
-
-
-def two_stage_from_grams(grams: np.ndarray, y: int, x: list[int], q: list[int]) -> np.ndarray:
-    """The coefficient of x[0] for each of a stack of cross-product matrices; NaN where not identified.
-
-    Pseudo-inverses let a replicate lose a rare category without losing the coefficient.
-    """
-
-    def block(rows: list[int], columns: list[int]) -> np.ndarray:
-        return grams[:, rows][:, :, columns]
-
-    def inverse(matrices: np.ndarray) -> np.ndarray:
-        return np.linalg.pinv(matrices, REDUNDANT_SHARE**2, hermitian=True)
-
-    if x == q:
-        normal, right = block(x, x), block(x, [y])
-    else:
-        projection = block(x, q) @ inverse(block(q, q))
-        normal, right = projection @ block(q, x), projection @ block(q, [y])
-    first_row = inverse(normal)[:, :1]
-    identified = np.abs((first_row @ normal)[:, 0, 0] - 1) < 1e-4
-    return np.where(identified, (first_row @ right)[:, 0, 0], np.nan)

@@ -153,11 +153,3 @@ class Lasso:
         for array in arrays:
             array.flags.writeable = False
         return arrays
-
-
-def stratified_folds(strata: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
-    """Each row's fold, dealt in turn so that the folds share each stratum evenly."""
-    shuffled = rng.permutation(len(strata))
-    dealt = np.empty(len(strata), dtype=int)
-    dealt[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(strata)) % folds
-    return dealt

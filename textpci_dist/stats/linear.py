@@ -4,6 +4,7 @@ import numpy as np
 
 # A column is redundant when others explain all but this share of its spread.
 REDUNDANT_SHARE = 1e-6
+MAX_DISCRETE_VALUES = 10
 
 
 def with_intercept(*blocks: np.ndarray) -> np.ndarray:
@@ -30,3 +31,16 @@ def independent_columns(x: np.ndarray) -> np.ndarray:
 
 def residuals(y: np.ndarray, x: np.ndarray) -> np.ndarray:
     return y - x @ np.linalg.lstsq(x, y, rcond=None)[0]
+
+
+def curvature(x: np.ndarray) -> np.ndarray:
+    """Columns that, with x and an intercept, span a cubic spline in each of x's continuous columns."""
+    from scipy.interpolate import BSpline
+
+    bases = [np.empty((len(x), 0))]
+    for column in x.T:
+        if len(np.unique(column)) > MAX_DISCRETE_VALUES:
+            knots = np.unique(np.quantile(column, [0, 1 / 3, 2 / 3, 1]))
+            bases.append(BSpline.design_matrix(column, np.pad(knots, 3, "edge"), 3).toarray()[:, 2:])
+    splines = np.hstack(bases)
+    return standardised(splines[:, independent_columns(np.hstack([x, splines]))[x.shape[1] :]])

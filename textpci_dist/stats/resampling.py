@@ -54,3 +54,11 @@ def percentile_interval(draws: np.ndarray) -> Percentiles:
     bounds = np.quantile(np.clip(valid, -huge, huge), [0.025, 0.975])
     low, high = np.where(np.abs(bounds) > 1e200, np.copysign(np.inf, bounds), bounds)
     return Percentiles(float(low), float(high), len(draws) - len(valid))
+
+
+def stratified_folds(strata: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row's fold, dealt in turn so that the folds share each stratum evenly."""
+    shuffled = rng.permutation(len(strata))
+    dealt = np.empty(len(strata), dtype=int)
+    dealt[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(strata)) % folds
+    return dealt

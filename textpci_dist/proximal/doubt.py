@@ -1,0 +1,61 @@
+"""What can still be said when the proxies are weak, or may depend on each other."""
+
+import numpy as np
+import polars as pl
+
+from textpci_dist.proximal.effect import Effect
+from textpci_dist.proximal.regressions import Regressions
+from textpci_dist.results import Diagnostic
+from textpci_dist.stats.anderson_rubin import anderson_rubin
+from textpci_dist.stats.wald import Z_95
+
+_SHARES = np.arange(-50, 91) / 100
+
+
+def weak_proxy_interval(regressions: Regressions) -> Diagnostic:
+    model, equations = regressions.models.get("two_stage"), regressions.equations
+    interval: tuple[float, float] | None = -np.inf, np.inf
+    if model:
+        tested = [0, *(place for place, column in enumerate(model.q) if column not in model.x)]
+        first_stages = [equations.first_stage(column, model.q) for column in model.x if column not in model.q]
+        interval = anderson_rubin(equations.fit(model.q, model.q), first_stages, tested)
+    if interval is None:
+        return Diagnostic("anderson_rubin", "not_evaluated", "No effect fits all the proxies at once.")
+    if np.isinf(interval[0]):
+        message = "The proxies are too weak to rule out any effect."
+    else:
+        message = "A conservative 95% interval for a constant effect, which holds however weak the proxies are."
+    return Diagnostic("anderson_rubin", "not_evaluated", message, None, *interval)
+
+
+def sensitivity_curve(proximal: Effect, backdoor: Effect) -> pl.DataFrame:
+    """The effect if some `share` of the covariance of W and Z is not due to the confounder.
+
+    That share inflates the first stage, and so shrinks the step from the backdoor estimate by the same share.
+    """
+    stretch = 1 / (1 - _SHARES)
+    weights, influence = np.column_stack([stretch, 1 - stretch]), np.array([proximal.influence, backdoor.influence])
+    estimate = weights @ [proximal.value, backdoor.value]
+    margin = Z_95 * np.sqrt(np.sum(weights @ (influence @ influence.T) * weights, axis=1).clip(0))
+    return pl.DataFrame(
+        {"share": _SHARES, "estimate": estimate, "ci_low": estimate - margin, "ci_high": estimate + margin}
+    )
+
+
+def tipping_point(curve: pl.DataFrame) -> Diagnostic:
+    """The share nearest zero at which the interval's side of zero changes."""
+    side = (pl.col("ci_low") > 0).cast(pl.Int8) - (pl.col("ci_high") < 0).cast(pl.Int8)
+    changed = curve.filter(side != side.filter(pl.col("share") == 0).first()).sort(pl.col("share").abs(), "share")
+    if changed.is_empty():
+        message = (
+            f"The conclusion stands even if {_SHARES[-1]:.0%} of the proxies' association is not the confounder's."
+        )
+        return Diagnostic("sensitivity", "not_evaluated", message)
+    share = changed["share"][0]
+    how = "is not the confounder's" if share > 0 else "is masked by errors that run opposite ways"
+    return Diagnostic(
+        "sensitivity",
+        "not_evaluated",
+        f"The conclusion changes if {abs(share):.0%} of the proxies' association {how}.",
+        share,
+    )
