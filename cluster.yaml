@@ -44,6 +44,7 @@ file_mounts:
   ~/textpci/textpci_dist: ./textpci_dist
   ~/textpci/pyproject.toml: ./pyproject.toml
   ~/textpci/README.md: ./README.md
+cluster_synced_files: []
 
 setup_commands:
   - pip install "$HOME/textpci[vllm]"

@@ -27,6 +27,7 @@ def main() -> None:
             covariates=["C"],
             bootstraps=options.bootstraps,
             seed=options.seed,
+            estimator="two_stage",
         )
         effect = results.estimates.filter(method="two_stage").row(0, named=True)
         odds = results.diagnostics.filter(name="odds_ratio").row(0, named=True)

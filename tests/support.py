@@ -83,10 +83,9 @@ def text_tables(n=600):
     return frame, notes
 
 
-def write_text_study(folder, patients=None, notes=None, **sections):
-    default_patients, default_notes = text_tables()
-    (default_patients if patients is None else patients).write_csv(folder / "patients.csv")
-    (default_notes if notes is None else notes).write_csv(folder / "notes.csv")
+def write_text_study(folder, tables=None, **sections):
+    for name, frame in zip(("patients.csv", "notes.csv"), tables or text_tables(), strict=True):
+        frame.write_csv(folder / name)
     return write_study(folder, changed(TEXT_STUDY, **sections))
 
 

@@ -9,14 +9,27 @@ if TYPE_CHECKING:
     from textpci_dist.results import Results
     from textpci_dist.workflows.frames import find_confounders, proximal_effect
     from textpci_dist.workflows.run import run
+    from textpci_dist.workflows.streams import rank_streams
+    from textpci_dist.workflows.sweep import sweep
 
-__all__ = ["InputError", "Results", "TextPCIError", "find_confounders", "proximal_effect", "run"]
+__all__ = [
+    "InputError",
+    "Results",
+    "TextPCIError",
+    "find_confounders",
+    "proximal_effect",
+    "rank_streams",
+    "run",
+    "sweep",
+]
 
 _HOMES = {
     "Results": "results",
     "find_confounders": "workflows.frames",
     "proximal_effect": "workflows.frames",
+    "rank_streams": "workflows.streams",
     "run": "workflows.run",
+    "sweep": "workflows.sweep",
 }
 
 

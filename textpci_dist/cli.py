@@ -52,6 +52,21 @@ def _demo(out: str, **resources: Any) -> None:
     print(f"Report: {out.rstrip('/')}/report.html")
 
 
+def _sweep(study: str, out: str, **resources: Any) -> None:
+    from textpci_dist.workflows.sweep import sweep
+
+    table = sweep(study, out, **resources)
+    print(f"Of {table['cell'].n_unique():,} cells, {table['error'].count():,} did not run.")
+    print(f"Report: {out.rstrip('/')}/report.html")
+
+
+def _streams(study: str, out: str, **resources: Any) -> None:
+    from textpci_dist.report.terminal import print_table
+    from textpci_dist.workflows.streams import rank_streams
+
+    print_table(rank_streams(study, out, **resources))
+
+
 def _simulate(out: str, notes: int, seed: int, patients: int | None) -> None:
     from textpci_dist.simulate.mimic import write_corpus
     from textpci_dist.store import Location
@@ -91,6 +106,14 @@ def _parser() -> argparse.ArgumentParser:
         "--until", choices=STAGES, default=STAGES[-1], metavar="STAGE", help="stop after one of: %(choices)s"
     )
     run.set_defaults(command=_run)
+
+    for name, command, purpose in (
+        ("sweep", _sweep, "run every cell of a study's [sweep] grid"),
+        ("streams", _streams, "rank the pairs of a study's proxies, without looking at the outcome"),
+    ):
+        other = commands.add_parser(name, parents=[running], help=purpose)
+        other.add_argument("study", metavar="STUDY", help="the study file, in TOML")
+        other.set_defaults(command=command)
 
     demo = commands.add_parser("demo", parents=[running], help="analyse a simulated hospital with a known effect")
     demo.set_defaults(command=_demo)

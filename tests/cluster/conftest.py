@@ -23,5 +23,5 @@ def undisturbed(shared_ray, tmp_path_factory):
 def closed_environment():
     """The environment in which a Ray of the tests' own calls nothing outside. Its HOME is private."""
     with tempfile.TemporaryDirectory(prefix="tp", dir="/tmp", ignore_cleanup_errors=True) as home:
-        token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16)}
-        yield os.environ | private_environment(Path(home)) | token
+        own = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16), "RAY_TMPDIR": home}
+        yield os.environ | private_environment(Path(home)) | own

@@ -23,7 +23,7 @@ def write_both_analyses(folder, **sections):
     )
     discovery = {"repeats": 1, "propensity": "logistic"}
     both = {"outcome": {"time": "days", "event": "died"}, "confounders": discovery, "proximal": {"passage_words": 9}}
-    return write_text_study(folder, patients, notes, **both | sections)
+    return write_text_study(folder, (patients, notes), **both | sections)
 
 
 def assert_same_results(out, expected):

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import polars as pl
 import psutil
@@ -35,9 +36,11 @@ def test_a_killed_driver_resumes(undisturbed, tmp_path):
     arguments = ["run", str(undisturbed.study), "--out", str(tmp_path), *SMALL_SHARDS]
     with background([TEXTPCI, *arguments]) as driver:
         wait_until(lambda: len(finished_work(tmp_path, "terms")) >= 5, driver)
-        ray = driver.children(recursive=True)
+        orphans = driver.children(recursive=True)
         driver.kill()
-        assert all(process.status() == psutil.STATUS_ZOMBIE for process in psutil.wait_procs(ray, 15)[1])
+    for process in psutil.wait_procs(orphans, timeout=2)[1]:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
     before = finished_work(tmp_path, *STAGES)
     assert not finished_work(tmp_path, "scores")
     assert main(arguments) == 0

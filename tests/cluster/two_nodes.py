@@ -3,7 +3,6 @@
 Its GPU is only a number that Ray schedules by.
 """
 
-import os
 import signal
 
 from ray.cluster_utils import Cluster
@@ -15,7 +14,7 @@ if __name__ == "__main__":
         "health_check_period_ms": 500,
         "health_check_failure_threshold": 3,
     }
-    head = {"num_cpus": 1, "num_gpus": 1, "temp_dir": f"{os.environ['HOME']}/r", "_system_config": quick_to_notice}
+    head = {"num_cpus": 1, "num_gpus": 1, "_system_config": quick_to_notice}
     cluster = Cluster(initialize_head=True, head_node_args=small | head, enable_token_auth=True)
     worker = cluster.add_node(num_cpus=1, **small)
     print(cluster.address, worker.all_processes["raylet"][0].process.pid, flush=True)

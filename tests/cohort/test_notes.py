@@ -11,7 +11,7 @@ from textpci_dist.study.tables import Notes
 
 def cohort_of(starts, index, gap_days=0, zone=None):
     settings = Notes(path="notes.csv", time="day", gap_days=gap_days)
-    index = pl.DataFrame(index).with_columns(blank=False, retracted=None, stored=None).with_row_index(ROW)
+    index = pl.DataFrame(index).with_columns(blank=False, retracted=None, stored=None, author=None).with_row_index(ROW)
     cohort = notes.attach_notes(
         patients.enrol(table(id=list(starts), start=list(starts.values())), "id"), index, settings
     )

@@ -16,7 +16,7 @@ COLUMN_STUDY = {
     "patients": {"path": "patients.parquet", "covariates": ["age"]},
     "treatment": {"column": "a"},
     "outcome": {"column": "y"},
-    "proximal": {"w": [{"column": "w"}], "z": [{"column": "z"}], "bootstraps": 100_000},
+    "proximal": {"w": [{"column": "w"}], "z": [{"column": "z"}], "bootstraps": 100_000, "estimator": "two_stage"},
 }
 
 

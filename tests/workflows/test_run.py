@@ -55,7 +55,7 @@ def test_equal_prompts_are_scored_once_across_patients_and_proxies(finished):
 def test_late_notes_row_order_and_shard_size_change_nothing(finished, copy_of_out, tmp_path):
     leak = NOTES.with_columns(day=pl.lit("2020-06-15"), text=pl.lit("Diabetes, without doubt."))
     patients, notes = (frame.sample(fraction=1, shuffle=True, seed=1) for frame in (PATIENTS, pl.concat([NOTES, leak])))
-    results = run(write_text_study(tmp_path, patients, notes), copy_of_out, shard_megabytes=0.04, progress=False)
+    results = run(write_text_study(tmp_path, (patients, notes)), copy_of_out, shard_megabytes=0.04, progress=False)
     assert_frame_equal(results.estimates, finished[1].estimates, check_exact=True)
     assert len(list(copy_of_out.glob("private/notes/*/shard-003.parquet"))) == 1
     assert score_files(copy_of_out) == score_files(finished[0])
@@ -75,11 +75,11 @@ def test_a_failed_estimate_is_not_offered_as_the_answer(shared_ray, tmp_path, ca
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"patients": PATIENTS.drop("age")}, "no column 'age', which `patients.covariates` names"),
-        ({"notes": NOTES.drop("day")}, "no column 'day', which `notes.time` names"),
-        ({"patients": pl.concat([PATIENTS, PATIENTS[5]])}, "row 602: a repeated patient id"),
-        ({"patients": PATIENTS.filter(a=1)}, "needs two arms"),
-        ({"notes": NOTES.with_columns(day=pl.lit("2020-06-15"))}, "No pre-treatment notes"),
+        ({"tables": (PATIENTS.drop("age"), NOTES)}, "no column 'age', which `patients.covariates` names"),
+        ({"tables": (PATIENTS, NOTES.drop("day"))}, "no column 'day', which `notes.time` names"),
+        ({"tables": (pl.concat([PATIENTS, PATIENTS[5]]), NOTES)}, "row 602: a repeated patient id"),
+        ({"tables": (PATIENTS.filter(a=1), NOTES)}, "needs two arms"),
+        ({"tables": (PATIENTS, NOTES.with_columns(day=pl.lit("2020-06-15")))}, "No pre-treatment notes"),
         ({"proximal": {"w": [{"categories": ["Echo"], "model": SMALL_T5}]}}, "found are 'Clinic', 'Nursing'"),
         ({"proximal": {"w": [{"categories": ["Clinic"], "model": "./absent"}]}}, "cannot be loaded"),
         ({"proximal": {"w": [{"categories": ["Clinic"], "model": "damaged"}]}}, "damaged' cannot be loaded"),

@@ -69,7 +69,7 @@ def _labels(comparison: Comparison) -> list[str]:
 
 
 def require_both_arms(cohort: Cohort) -> None:
-    treated = cohort.patients["treated"]
-    if treated.all() or not treated.any():
+    treated = cohort.patients.get_column("treated", default=None)
+    if treated is not None and treated.n_unique() == 1:
         arm = "control" if treated.all() else "treated"
         raise InputError(f"Only one arm is left: the exclusions removed every {arm} patient.\n{cohort.flow()}")

@@ -25,23 +25,32 @@ def check_categories(index: pl.DataFrame, categories: Sequence[str], source: str
 def keep_categories(cohort: Cohort, categories: Sequence[str] | None) -> Cohort:
     if categories is None:
         return cohort
-    return cohort.keep_notes(_of_categories(cohort.note_index, categories), "Notes of the chosen categories")
+    return cohort.keep_notes(_among(cohort.note_index["category"], categories), "Notes of the chosen categories")
 
 
-def _of_categories(notes: pl.DataFrame, categories: Sequence[str] | None) -> pl.Expr:
-    if categories is None:
-        return pl.lit(True)
-    return pl.lit(fold(notes["category"]).is_in(fold(pl.Series(categories)).implode()))
+def _among(cells: pl.Series, wanted: Sequence[str] | None) -> pl.Expr:
+    return pl.lit(True if wanted is None else fold(cells).is_in(fold(pl.Series(wanted)).implode()))
+
+
+def _feeds(notes: pl.DataFrame, proxy: Proxy) -> pl.Expr:
+    feeds = _among(notes["category"], proxy.categories) & _among(notes["author"], proxy.authors)
+    if proxy.days_before is None:
+        return feeds
+    days = (pl.col("time_zero") - pl.col("written")).dt.total_seconds() / 86_400
+    return feeds & days.is_between(*proxy.days_before, closed="left")
+
+
+def name_streams(cohort: Cohort, proxies: Mapping[str, Proxy]) -> Cohort:
+    """Name each note's proxy in `stream`, and drop the notes that feed none."""
+    notes = cohort.note_index
+    stream = pl.coalesce(pl.when(_feeds(notes, proxy)).then(pl.lit(name)) for name, proxy in proxies.items())
+    cohort = replace(cohort, notes=notes.with_columns(stream=stream))
+    return cohort.keep_notes(pl.col("stream").is_not_null(), "Notes in a proxy's stream")
 
 
 def assign_streams(cohort: Cohort, proxies: Mapping[str, Proxy]) -> Cohort:
-    """Name each note's proxy in `stream`, and keep the patients who have a note in every stream."""
-    notes = cohort.note_index
-    stream = pl.coalesce(
-        pl.when(_of_categories(notes, proxy.categories)).then(pl.lit(name)) for name, proxy in proxies.items()
-    )
-    cohort = replace(cohort, notes=notes.with_columns(stream=stream))
-    cohort = cohort.keep_notes(pl.col("stream").is_not_null(), "Notes in a proxy's stream")
+    """As `name_streams`, keeping the patients who have a note in every stream."""
+    cohort = name_streams(cohort, proxies)
     for name in proxies:
         in_stream = cohort.note_index.filter(stream=name)
         cohort = cohort.keep_patients_with(in_stream, f"Has a pre-treatment note for {name}")

@@ -59,6 +59,8 @@ class Engine:
 
     def map_seeds(self, title: str, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Run `work` on each item as a Ray task. `work`, with the data it holds, is sent once."""
+        if not items:
+            return []
         ray = self._ray
         task = ray.remote(attempt).options(max_retries=RETRIES, runtime_env={"env_vars": thread_limits(1)})
         shared = ray.put(work)

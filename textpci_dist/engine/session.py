@@ -63,6 +63,8 @@ def ray_session(address: str | None, cpus: int | None) -> Iterator[None]:
                 _start(stack, cpus)
             else:
                 _join(stack, address)
+        # Again, since Ray has put a handler of its own in place.
+        stack.enter_context(_exit_on_sigterm())
         yield
 
 

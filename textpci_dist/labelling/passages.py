@@ -103,8 +103,7 @@ def _stem(word: str) -> str:
     return rf"\b{word[: max(_STEM_LETTERS, len(word) - 3)]}"
 
 
-def passage_chooser(settings: Proximal) -> FirstWindow | BestPassages:
+def passage_chooser(settings: Proximal, names: tuple[str, ...]) -> FirstWindow | BestPassages:
     if settings.passages == "first_window":
         return FirstWindow(settings.window_words)
-    names = (settings.condition or "", *settings.synonyms)
     return BestPassages(names, settings.passage_count, settings.passage_words)

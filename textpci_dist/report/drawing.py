@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 INK, MUTED, ACCENT, CONTRAST, ALARM = "#1c2530", "#6b7684", "#0b5fa5", "#d9822b", "#b3261e"
-LONGEST_LABEL = 32
 _STYLE: dict[Any, Any] = {
     "font.size": 10,
     "axes.spines.top": False,
@@ -27,8 +26,8 @@ def canvas(height: float) -> tuple[Figure, Axes]:
     return figure, figure.subplots()
 
 
-def short(label: str) -> str:
-    return label if len(label) <= LONGEST_LABEL else f"{label[: LONGEST_LABEL - 1]}…"
+def short(label: str, longest: int = 32) -> str:
+    return label if len(label) <= longest else f"{label[: longest - 1]}…"
 
 
 def render(draw: Callable[[], Figure], kind: str = "svg") -> bytes:

@@ -10,8 +10,11 @@ from textpci_dist.report.page import render_report
 from textpci_dist.results import SMALL_COUNT, Results
 from textpci_dist.store import Location, exclusive
 
-CSV_TABLES = ("estimates", "diagnostics", "attrition", "terms", "baseline", "balance", "rmst", "curves")
-PRIVATE_TABLES = ("proxy_scores", "term_examples")
+CSV_TABLES = ("estimates", "diagnostics", "attrition", "terms", "baseline", "balance", "rmst", "curves", "sensitivity")
+_OUTPUTS = [
+    *(f"{name}.csv" for name in (*CSV_TABLES, "sweep", "private/proxy_scores", "private/term_examples")),
+    "sweep.svg",
+]
 
 
 def publish(
@@ -19,23 +22,20 @@ def publish(
 ) -> None:
     """Write the tables, the report and, last, the manifest that marks the folder as whole."""
     results = without_small_counts(results)
-    files: dict[str, bytes | None] = {
-        **{f"{name}.csv": to_csv(results.tables[name]) if name in results.tables else None for name in CSV_TABLES},
-        **{
-            f"private/{name}.csv": to_csv(pl.concat(private[name])) if name in private else None
-            for name in PRIVATE_TABLES
-        },
-        "report.html": render_report(results, manifest).encode(),
-        "manifest.json": json.dumps(manifest, indent=2).encode(),
-    }
+    files = {f"{name}.csv": to_csv(results.tables[name]) for name in CSV_TABLES if name in results.tables}
+    files |= {f"private/{name}.csv": to_csv(pl.concat(tables)) for name, tables in private.items()}
+    files["report.html"] = render_report(results, manifest).encode()
+    write_together(folder, files, json.dumps(manifest, indent=2).encode())
+
+
+def write_together(folder: Location, files: Mapping[str, bytes], manifest: bytes) -> None:
     with exclusive(folder / "private" / "publishing"):
-        (folder / "manifest.json").remove()
-        for name, content in files.items():
-            # A table of an earlier study in this folder must not pass for one of this study.
-            if content is None:
-                (folder / name).remove()
-            else:
-                (folder / name).write_bytes(content)
+        # What an earlier study left in this folder must not pass for this one's.
+        stale = set(_OUTPUTS) - set(files) if (folder / "manifest.json").exists() else ()
+        for name in (*stale, "manifest.json"):
+            (folder / name).remove()
+        for name, content in {**files, "manifest.json": manifest}.items():
+            (folder / name).write_bytes(content)
 
 
 def without_small_counts(results: Results) -> Results:

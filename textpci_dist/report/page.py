@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from textpci_dist.report import discovery_figures, drawing, wording
 from textpci_dist.report.forest import forest
+from textpci_dist.report.sensitivity import sensitivity
 from textpci_dist.results import Results
 
 
@@ -32,7 +33,9 @@ class Part:
     @property
     def figures(self) -> dict[str, Callable[[], Figure]]:
         if self.primary["analysis"] == "proximal":
-            return {"forest": partial(forest, self.results.estimates)}
+            curve = self.results.tables.get("sensitivity")
+            doubt = {"sensitivity": partial(sensitivity, curve)} if curve is not None and len(curve) else {}
+            return {"forest": partial(forest, self.results.estimates), **doubt}
         return {
             "forest": partial(forest, self.results.estimates, self.benchmark),
             "coefficients": partial(discovery_figures.coefficients, self.results.terms),
@@ -42,7 +45,7 @@ class Part:
         }
 
     def image(self, name: str) -> str:
-        return f"data:image/svg+xml;base64,{base64.b64encode(drawing.render(self.figures[name])).decode()}"
+        return data_address(drawing.render(self.figures[name]))
 
     @property
     def hazard_ratio_rows(self) -> list[dict[str, Any]]:
@@ -60,18 +63,26 @@ class Part:
         return self.results.terms.filter(pl.col("in_intersection") | pl.col("structured")).rows(named=True)
 
 
-def render_report(results: Results, manifest: Mapping[str, Any]) -> str:
-    templates = jinja2.Environment(
+def data_address(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+
+
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader("textpci_dist.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals["words"] = wording
+    environment.globals["words"] = wording
+    return environment
+
+
+def render_report(results: Results, manifest: Mapping[str, Any]) -> str:
     treatment = manifest["study"]["treatment"]
     benchmarks = {
         f"{pair['treated']} vs {pair['control']}": pair["benchmark"] for pair in treatment["pairs"] or [treatment]
     }
     parts = [Part(part, benchmarks[wording.primary(part)["comparison"]]) for part in results.parts()]
-    return templates.get_template("report.html").render(parts=parts, study=manifest["study"])
+    return templates().get_template("report.html").render(parts=parts, study=manifest["study"])

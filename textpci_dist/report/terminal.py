@@ -37,3 +37,10 @@ def print_summary(results: Results, truth: Mapping[str, float] | None = None) ->
         ):
             console.print(f"{wording.DIAGNOSTICS[name]}: {message}", style="dim", soft_wrap=True)
         console.print(wording.answer(part), style="bold", soft_wrap=True)
+
+
+def print_table(frame: pl.DataFrame) -> None:
+    table = Table(*frame.columns, box=box.SIMPLE_HEAD)
+    for row in frame.rows():
+        table.add_row(*(cell if isinstance(cell, str) else wording.number(cell) for cell in row))
+    Console(markup=False, highlight=False, emoji=False).print(table)

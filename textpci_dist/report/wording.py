@@ -9,6 +9,8 @@ import polars as pl
 from textpci_dist.results import Results
 
 METHODS = {
+    "bridge": "Proximal, bridge in each arm",
+    "doubly_robust": "Proximal, doubly robust",
     "two_stage": "Proximal two-stage",
     "backdoor": "Backdoor: covariates only",
     "backdoor_proxy": "Backdoor: covariates and W",
@@ -22,11 +24,17 @@ ANALYSES = {"proximal": "Proximal inference", "confounders": "Confounder discove
 ESTIMANDS = {
     "mean_difference": "difference in mean outcome",
     "risk_difference": "risk difference",
+    "hazard_difference": "hazard difference",
     "hazard_ratio": "hazard ratio",
 }
 DIAGNOSTICS = {
     "odds_ratio": "Odds ratio of W and Z",
     "proxy_strength": "Proxy strength",
+    "arm_strength": "Proxy strength in each arm",
+    "anderson_rubin": "Anderson–Rubin interval",
+    "sensitivity": "Sensitivity",
+    "copied_text": "Copied text",
+    "discovered_condition": "Discovered condition",
     "overidentification": "Agreement of proxies",
     "distinct_models": "Distinct models",
     "redundant_covariates": "Redundant covariates",
@@ -42,7 +50,7 @@ DIAGNOSTICS = {
     "e_value": "E-value",
     "intersection": "Intersection",
 }
-_ADVISORY = {"distinct_models"}
+_ADVISORY = {"distinct_models", "discovered_condition"}
 
 
 def number(value: float | None) -> str:

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from textpci_dist.study.section import ModelName, Name, Section
 
+TERM_PREFIX = "text:"
 Penalty = Literal["lambda.min", "lambda.1se"]
 
 

@@ -1,11 +1,13 @@
 """The `[proximal]` section."""
 
+import math
 from itertools import combinations
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from textpci_dist.study.section import ModelName, Name, Section
+from textpci_dist.study.confounders import TERM_PREFIX
+from textpci_dist.study.section import ModelName, Name, Section, Value
 
 DEFAULT_PROMPT = "{text}\n\nBased on this note, does the patient have {condition}? Yes or No?"
 
@@ -16,6 +18,8 @@ class Proxy(Section):
     column: Name | None = None
     model: ModelName | None = None
     categories: tuple[Name, ...] | None = Field(None, min_length=1)
+    days_before: tuple[float, float] | None = None
+    authors: tuple[Value, ...] | None = Field(None, min_length=1)
     backend: Literal["transformers", "vllm"] = "transformers"
     dtype: Literal["float32", "bfloat16"] = "float32"
 
@@ -23,24 +27,38 @@ class Proxy(Section):
     def _column_or_text(self) -> Self:
         if (self.column is None) == (self.model is None):
             raise ValueError("a proxy needs either `column`, or `model` with the `categories` it reads")
-        if self.column and self.categories:
-            raise ValueError("a proxy from a `column` reads no notes: remove `categories`")
+        if self.column and (self.categories or self.days_before or self.authors):
+            raise ValueError("a proxy from a `column` reads no notes: remove `categories`, `days_before` and `authors`")
+        if self.days_before and not 0 <= self.days_before[0] < self.days_before[1] <= 365_000:
+            raise ValueError("give `days_before` as [from, to] with 0 <= from < to, such as [30, 365]")
         return self
 
     def shares_notes_with(self, other: "Proxy") -> bool:
-        if self.categories is None or other.categories is None:
-            return True
-        ours, theirs = ({" ".join(name.lower().split()) for name in p.categories or ()} for p in (self, other))
-        return bool(ours & theirs)
+        ours, theirs = (proxy.days_before or (0, math.inf) for proxy in (self, other))
+        same_time = max(ours[0], theirs[0]) < min(ours[1], theirs[1])
+        return same_time and _overlap(self.categories, other.categories) and _overlap(self.authors, other.authors)
 
     @property
     def source(self) -> str:
-        return self.column or ", ".join(self.categories or ["all notes"])
+        parts = [*(self.categories or ()), *(["chosen authors"] if self.authors else [])]
+        if self.days_before:
+            parts.append("{:g} to {:g} days before".format(*self.days_before))
+        return self.column or ", ".join(parts) or "all notes"
+
+
+def _overlap(ours: tuple[str, ...] | None, theirs: tuple[str, ...] | None) -> bool:
+    if ours is None or theirs is None:
+        return True
+    return not {" ".join(name.lower().split()) for name in ours}.isdisjoint(
+        " ".join(name.lower().split()) for name in theirs
+    )
 
 
 class Estimation(Section):
     """The settings of the estimator, which needs no text."""
 
+    estimator: Literal["bridge", "two_stage", "doubly_robust"] = "bridge"
+    learner: Literal["splines", "boosting"] = "splines"
     odds_ratio_bounds: tuple[float, float] = (1.0, 2.0)
     bootstraps: int = Field(1000, ge=0, le=100_000)
 
@@ -62,8 +80,9 @@ class Estimation(Section):
 class Proximal(Estimation):
     w: tuple[Proxy, ...] = Field(min_length=1)
     z: tuple[Proxy, ...] = Field(min_length=1)
-    condition: Name | None = None
-    synonyms: tuple[Name, ...] = ()
+    condition: Name | tuple[Name, ...] = ()
+    synonyms: tuple[Name, ...] | dict[Name, tuple[Name, ...]] = ()
+    copied_text: Literal["remove", "keep"] = "remove"
     prompt: str = DEFAULT_PROMPT
     passages: Literal["best", "first_window"] = "best"
     passage_count: int = Field(2, ge=1, le=50)
@@ -79,6 +98,23 @@ class Proximal(Estimation):
             for role, proxies in (("w", self.w), ("z", self.z))
             for number, proxy in enumerate(proxies, 1)
         }
+
+    @property
+    def _written(self) -> tuple[str, ...]:
+        return (self.condition,) if isinstance(self.condition, str) else self.condition
+
+    @property
+    def conditions(self) -> dict[str, tuple[str, ...]]:
+        """Each condition as a model is asked about it, with all the names by which its passages are found."""
+        asked = [name.removeprefix(TERM_PREFIX) for name in self._written]
+        if isinstance(self.synonyms, dict):
+            return {name: (name, *self.synonyms.get(name, ())) for name in asked}
+        return {name: (name, *self.synonyms) for name in asked}
+
+    @property
+    def terms(self) -> list[str]:
+        """The conditions that are terms of the study's discovery analysis."""
+        return [name.removeprefix(TERM_PREFIX).lower() for name in self._written if name.startswith(TERM_PREFIX)]
 
     @property
     def text_proxies(self) -> dict[str, Proxy]:
@@ -97,10 +133,26 @@ class Proximal(Estimation):
             raise ValueError(f"{len(self.w)} proxies in `w` need at least as many in `z`")
         if self.text_proxies and not self.condition:
             raise ValueError("name the `condition` that the models look for")
+        if isinstance(self.synonyms, dict):
+            if unknown := set(self.synonyms) - set(self.conditions):
+                raise ValueError(f"`synonyms` has an entry for '{min(unknown)}', which is not a condition")
+        elif self.synonyms and len(self.conditions) > 1:
+            raise ValueError("with several conditions, `synonyms` is a table with a list for each")
+        if len(self.conditions) > 1 and "{condition}" not in self.prompt:
+            raise ValueError("with several conditions, the `prompt` must hold {condition}")
         for (first, one), (second, other) in combinations(self.text_proxies.items(), 2):
             if one.shares_notes_with(other):
                 raise ValueError(
                     f"one note could feed both {first} and {second}, which would bias the estimate: "
-                    "give each proxy its own `categories`"
+                    "give each proxy its own `categories`, `days_before` or `authors`"
                 )
         return self
+
+
+class SemiSynthetic(Section):
+    """The `[semi_synthetic]` section: treatment and outcome are simulated around a column that holds the truth."""
+
+    truth: Name
+    effect: float = 1.3
+    drivers: tuple[Name, ...] = ()
+    draws: int = Field(200, ge=2, le=100_000)

@@ -38,8 +38,6 @@ class Source(Section):
 
     @model_validator(mode="after")
     def _treatment_can_be_timed(self) -> Self:
-        if not (self.drugs or self.procedures or self.concepts):
-            raise ValueError("name the treatment in `drugs` or `procedures`, or for OMOP in `concepts`")
         if self.concepts and self.kind != "omop":
             raise ValueError("`concepts` is for OMOP; use `drugs` or `procedures`")
         if self.treatment_is_undated and (self.baseline_days or self.drugs):
@@ -50,6 +48,10 @@ class Source(Section):
         if taken := [name for name in self.diagnoses if name.lower() in COLUMNS]:
             raise ValueError(f"`diagnoses` cannot use the name '{taken[0]}', which is a derived column")
         return self
+
+    @property
+    def names_a_treatment(self) -> bool:
+        return bool(self.drugs or self.procedures or self.concepts)
 
     @property
     def treatment_is_undated(self) -> bool:

@@ -7,9 +7,9 @@ from zoneinfo import available_timezones
 from pydantic import Field, field_validator, model_validator
 
 from textpci_dist.study.confounders import Confounders
-from textpci_dist.study.proximal import Proximal, Proxy
+from textpci_dist.study.proximal import Proximal, Proxy, SemiSynthetic
 from textpci_dist.study.section import Name, Section
-from textpci_dist.study.source import Source, with_derived_tables
+from textpci_dist.study.source import TREATED, Source, with_derived_tables
 from textpci_dist.study.tables import Notes, Outcome, Patients, Treatment
 
 
@@ -23,6 +23,7 @@ class Study(Section):
     notes: Notes | None = None
     proximal: Proximal | None = None
     confounders: Confounders | None = None
+    semi_synthetic: SemiSynthetic | None = None
 
     @property
     def text_proxies(self) -> dict[str, Proxy]:
@@ -47,7 +48,7 @@ class Study(Section):
         fixed: dict[str, Iterable[str | None]] = {
             "patients.id": [self.patients.id],
             "patients.index_time": [self.patients.index_time],
-            "treatment.column": [self.treatment.column],
+            "treatment.column": [] if self.semi_synthetic else [self.treatment.column],
             "outcome": dict.fromkeys([self.outcome.column, self.outcome.time, self.outcome.event]),
         }
         covariates = {"patients.covariates": self.patients.covariates}
@@ -62,7 +63,16 @@ class Study(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _source_names_the_columns(cls, study: Any) -> Any:
+    def _implied_sections(cls, study: Any) -> Any:
+        if "sweep" in study:
+            raise ValueError("the study has a [sweep] section, so run it with `textpci sweep`")
+        if isinstance(experiment := study.get("semi_synthetic"), dict):
+            if study.keys() & {"treatment", "outcome", "confounders"}:
+                raise ValueError(
+                    "[semi_synthetic] simulates the rest: leave out [treatment], [outcome] and [confounders]"
+                )
+            # The truth takes the outcome's road through the cohort.
+            study = study | {"treatment": {"column": TREATED}, "outcome": {"column": experiment.get("truth", "?")}}
         return with_derived_tables(study) if isinstance(study.get("source"), dict) else study
 
     @field_validator("time_zone")
@@ -80,8 +90,14 @@ class Study(Section):
                 raise ValueError(f"`patients.categorical` lists '{name}', which is not a covariate")
         if not (self.proximal or self.confounders):
             raise ValueError("the study has no analysis: add a [proximal] or a [confounders] section")
-        if self.proximal and not self.outcome.column:
-            raise ValueError("[proximal] needs `outcome.column`")
+        if self.source and not self.source.names_a_treatment and not self.semi_synthetic:
+            raise ValueError(
+                "name the treatment in `source.drugs` or `source.procedures`, or for OMOP `source.concepts`"
+            )
+        if self.semi_synthetic and not set(self.semi_synthetic.drivers) <= set(self.patients.covariates):
+            raise ValueError("`semi_synthetic.drivers` must be among the covariates")
+        if self.proximal:
+            self._check_proximal(self.proximal)
         if self.confounders and not self.outcome.time:
             raise ValueError("[confounders] needs a survival outcome: `outcome.time` and `outcome.event`")
         if self.notes is None:
@@ -93,6 +109,19 @@ class Study(Section):
         if self.categories and self.notes.category is None:
             raise ValueError("the study names `categories`, so name their column in `notes.category`")
         return self
+
+    def _check_proximal(self, proximal: Proximal) -> None:
+        if proximal.estimator == "doubly_robust" and not self.outcome.column:
+            raise ValueError('the "doubly_robust" estimator needs a continuous or binary outcome')
+        if proximal.terms and not self.confounders:
+            raise ValueError(
+                "a condition that begins with 'text:' is a discovered term, and needs a [confounders] section"
+            )
+        for key, column in (("days_before", "time"), ("authors", "author")):
+            if any(getattr(proxy, key) for proxy in self.text_proxies.values()) and not getattr(
+                self.notes, column, None
+            ):
+                raise ValueError(f"a proxy has `{key}`, so name the column in `notes.{column}`")
 
 
 def _one_role_each(roles: Mapping[str, Iterable[str | None]]) -> dict[str, str]:

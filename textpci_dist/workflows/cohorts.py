@@ -37,7 +37,7 @@ def _check_derived_columns(source: Source, columns: dict[str, str]) -> None:
             raise InputError(
                 f"`{key}` names '{name}', but the source gives only {', '.join(known)}.{did_you_mean(name, known)}"
             )
-        if name in diagnoses and key not in ("outcome", "semi_synthetic") and not source.diagnoses_as_baseline:
+        if name in diagnoses and key != "outcome" and not source.diagnoses_as_baseline:
             raise InputError(
                 f"`{key}` uses the diagnosis '{name}'. Codes are assigned at discharge, so one may record what the "
                 "treatment did. To take them as known at time zero all the same, set "
@@ -81,7 +81,8 @@ def base_cohort(study: Study, table: Table, index: pl.DataFrame | None) -> Cohor
         streams.check_categories(index, study.categories, study.notes.path)
     cohort = patients.apply_criteria(cohort, table.criteria)
     cohort = patients.apply_include(cohort, study.patients)
-    cohort = patients.keep_arms(cohort, study.treatment)
+    if not study.semi_synthetic:
+        cohort = patients.keep_arms(cohort, study.treatment)
     cohort = covariates.add_covariates(cohort, study.patients, study.seed)
     if index is None or study.notes is None:
         return cohort

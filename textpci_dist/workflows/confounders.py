@@ -1,21 +1,21 @@
 """The discovery analysis of a cohort."""
 
 from functools import partial
+from typing import Any
 
 from textpci_dist.cohort import covariates, outcomes, patients, streams
 from textpci_dist.cohort.baseline import baseline_table
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.confounders.design import Design
-from textpci_dist.confounders.terms import PREFIX, column_matrix, term_matrix
+from textpci_dist.confounders.terms import column_matrix, term_matrix
 from textpci_dist.errors import InputError, did_you_mean
 from textpci_dist.results import Results
-from textpci_dist.stats.mapping import Mapper, in_this_process
 from textpci_dist.store import code_fingerprint, fingerprint
-from textpci_dist.study.confounders import Confounders
+from textpci_dist.study.confounders import TERM_PREFIX, Confounders
 from textpci_dist.study.study import Study
 from textpci_dist.study.tables import Comparison
 from textpci_dist.values.covariates import dummy_coded
-from textpci_dist.workflows.context import Context
+from textpci_dist.workflows.analyses import Analysis
 from textpci_dist.workflows.terms import TermCounts
 
 
@@ -37,28 +37,24 @@ def discovery_cohort(base: Cohort, study: Study, comparison: Comparison) -> Coho
     return cohort
 
 
-def discover(cohort: Cohort, text: TermCounts | None, study: Study, context: Context | None) -> Results:
-    """With no context, the work is done in this process and nothing is stored."""
+def discovery_analysis(cohort: Cohort, text: TermCounts | None, study: Study, comparison: str) -> Analysis:
     assert study.confounders
     settings = study.confounders
     forced = _candidate_names(settings.force, settings, text)
     design = design_of(cohort, text, settings, forced, study.seed)
+    arrays = [design.treated, design.time, design.event, design.x.data, design.x.indices, design.x.indptr]
+    key = fingerprint(
+        arrays, design.names, design.left_out, settings, study.seed, code_fingerprint("stats", "confounders")
+    )
+    about = Results.of("confounders", attrition=cohort.attrition, baseline=baseline_table(cohort))
+    return Analysis(key, partial(_analyse, design, settings, forced, study.seed), about, comparison)
 
-    def compute(mapper: Mapper) -> Results:
-        # Imported late: numba takes a second to load, which a finished study need not spend.
-        from textpci_dist.confounders.analysis import analyse
 
-        return analyse(design, settings, forced, study.seed, mapper)
+def _analyse(*arguments: Any) -> Results:
+    # Imported late: numba takes a second to load, which a finished study need not spend.
+    from textpci_dist.confounders.analysis import analyse
 
-    if context is None:
-        results = compute(in_this_process)
-    else:
-        arrays = [design.treated, design.time, design.event, design.x.data, design.x.indices, design.x.indptr]
-        code = code_fingerprint("stats", "confounders")
-        key = fingerprint(arrays, design.names, design.left_out, settings, study.seed, code)
-        results = context.remembered(key, partial(compute, context.engine.map_seeds))
-    about_the_cohort = Results.of("confounders", attrition=cohort.attrition, baseline=baseline_table(cohort))
-    return Results.combine([results, about_the_cohort])
+    return analyse(*arguments)
 
 
 def design_of(cohort: Cohort, text: TermCounts | None, settings: Confounders, forced: list[str], seed: int) -> Design:
@@ -85,10 +81,10 @@ def _candidate_names(names: tuple[str, ...], settings: Confounders, text: TermCo
             raise InputError(
                 f"`force` or `ban` names '{name}', which is no candidate.{did_you_mean(name, settings.columns)}"
             )
-        return PREFIX + text.spelled(name)
+        return TERM_PREFIX + text.spelled(name)
 
     return [resolve(name) for name in names]
 
 
 def _terms(names: list[str]) -> list[str]:
-    return [name.removeprefix(PREFIX) for name in names if name.startswith(PREFIX)]
+    return [name.removeprefix(TERM_PREFIX) for name in names if name.startswith(TERM_PREFIX)]

@@ -12,7 +12,6 @@ import polars as pl
 
 from textpci_dist.engine.engine import Engine, Resources
 from textpci_dist.errors import InputError
-from textpci_dist.results import Results
 from textpci_dist.store import Location
 
 
@@ -25,6 +24,8 @@ class Context:
     inputs: dict[str, list[str]] = field(default_factory=dict)
     models: dict[str, dict[str, Any]] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
+    # For each comparison, the function from its table of terms to their example sentences.
+    term_examples: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = field(default_factory=dict)
     private_tables: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
 
     @contextmanager
@@ -42,17 +43,9 @@ class Context:
         """Add rows to a table that holds ids or text, which goes under `private/`."""
         self.private_tables.setdefault(name, []).append(table.with_columns(comparison=pl.lit(comparison)))
 
-    def remembered(self, key: str, compute: Callable[[], Results]) -> Results:
-        """The results stored under this key, which are computed first if they are missing."""
-        folder = self.private / "results" / key
-        contents = folder / "tables.txt"
-        if not contents.exists():
-            tables = compute().tables
-            for name, frame in tables.items():
-                (folder / f"{name}.parquet").write_frame(frame)
-            contents.write_bytes("\n".join(tables).encode())
-        names = contents.read_bytes().decode().split()
-        return Results({name: (folder / f"{name}.parquet").read_frame() for name in names})
+    @property
+    def results(self) -> Location:
+        return self.private / "results"
 
 
 @contextmanager

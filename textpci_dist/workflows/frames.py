@@ -8,23 +8,27 @@ import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import InputError, did_you_mean
-from textpci_dist.proximal.analysis import analyse
 from textpci_dist.results import Results
 from textpci_dist.schemas import ROW
+from textpci_dist.stats.mapping import in_this_process
 from textpci_dist.study.loading import validate
 from textpci_dist.study.study import Study
 from textpci_dist.values.column import Table
 from textpci_dist.workflows.cohorts import base_cohort
-from textpci_dist.workflows.proximal import design_of, proximal_cohort
+from textpci_dist.workflows.confounders import discovery_analysis, discovery_cohort
+from textpci_dist.workflows.proximal import proximal_analysis, proximal_cohort
 
 _SOURCE = "The frame"
+_PATIENT_KEYS, _OUTCOME_KEYS = ("impute", "bands", "missing"), ("landmark", "event_value")
 
 
 def proximal_effect(
     frame: Any,
     *,
     treatment: str,
-    outcome: str,
+    outcome: str | None = None,
+    time: str | None = None,
+    event: str | None = None,
     w: Sequence[str],
     z: Sequence[str],
     covariates: Sequence[str] = (),
@@ -35,24 +39,22 @@ def proximal_effect(
 ) -> Results:
     """The proximal estimate from a Polars or pandas frame with one row per patient.
 
-    `w` and `z` name the columns of proxies: scores, labels or measurements. Text covariates are categories.
+    Give `outcome`, or `time` and `event` for survival. `w` and `z` name the columns of proxies: scores, labels,
+    measurements or categories. Text columns are categories.
     `settings` are keys of a study's `[proximal]` section, such as `bootstraps` and `odds_ratio_bounds`.
     Rows with a missing value are left out, and counted in the result's `attrition`.
     """
     proxies = {role: [{"column": name} for name in _names(names)] for role, names in (("w", w), ("z", z))}
     study, cohort = _study_of(
         frame,
-        {"covariates": _names(covariates), **_patient_settings(settings)},
+        {"covariates": _names(covariates), **_take(settings, _PATIENT_KEYS)},
         seed=seed,
         treatment={"column": treatment, "treated": treated, "control": control},
-        outcome={"column": outcome},
+        outcome={"column": outcome, "time": time, "event": event, **_take(settings, _OUTCOME_KEYS)},
         proximal=proxies | settings,
     )
-    assert study.proximal
     cohort = proximal_cohort(cohort, study, study.treatment)
-    results = analyse(design_of(cohort, study.proximal), study.proximal, study.seed)
-    flow = Results.of("proximal", attrition=cohort.attrition)
-    return Results.combine([results, flow]).labelled(comparison=study.treatment.name)
+    return proximal_analysis(cohort, study, study.treatment.name).results(in_this_process)
 
 
 def find_confounders(
@@ -73,24 +75,20 @@ def find_confounders(
     `candidates` names the columns to choose among, such as TF-IDF weights. `settings` are keys of a study's
     `[confounders]` section, or `landmark`, `event_value`, `impute`, `bands` and `missing`.
     """
-    from textpci_dist.workflows.confounders import discover, discovery_cohort
-
-    outcome = {key: settings.pop(key) for key in ("landmark", "event_value") if key in settings}
     study, cohort = _study_of(
         frame,
-        {"covariates": _names(covariates), **_patient_settings(settings)},
+        {"covariates": _names(covariates), **_take(settings, _PATIENT_KEYS)},
         seed=seed,
         treatment={"column": treatment, "treated": treated, "control": control},
-        outcome={"time": time, "event": event, **outcome},
+        outcome={"time": time, "event": event, **_take(settings, _OUTCOME_KEYS)},
         confounders={"columns": _names(candidates), **settings},
     )
     cohort = discovery_cohort(cohort, study, study.treatment)
-    return discover(cohort, None, study, None).labelled(comparison=study.treatment.name)
+    return discovery_analysis(cohort, None, study, study.treatment.name).results(in_this_process)
 
 
-def _patient_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """Take the keys of [patients] out of `settings`."""
-    return {key: settings.pop(key) for key in ("impute", "bands", "missing") if key in settings}
+def _take(settings: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+    return {key: settings.pop(key) for key in keys if key in settings}
 
 
 def _names(names: str | Iterable[str]) -> list[str]:

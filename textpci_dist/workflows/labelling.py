@@ -1,8 +1,7 @@
 """From streams of notes to a score for each patient and proxy."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -10,15 +9,11 @@ import polars as pl
 from textpci_dist.engine.pools import MAX_THREADS_A_MODEL, Needs
 from textpci_dist.labelling.backends import load_scorer
 from textpci_dist.labelling.models import Model, find_model
-from textpci_dist.labelling.passages import passage_chooser
 from textpci_dist.labelling.prompts import Question
 from textpci_dist.labelling.scores import ScoreStore
-from textpci_dist.sources.notes import Corpus
-from textpci_dist.store import Location, code_fingerprint, fingerprint
+from textpci_dist.store import Location, fingerprint
 from textpci_dist.study.proximal import Proximal, Proxy
-from textpci_dist.text.cleaning import clean
 from textpci_dist.workflows.context import Context
-from textpci_dist.workflows.shards import ShardWriter, plan_shards, unfinished
 
 # A job is the most that a crash can lose. Large studies get larger jobs, to keep a GPU busy.
 MIN_JOB_PROMPTS, MAX_JOB_PROMPTS, JOBS_WANTED = 64, 4096, 64
@@ -51,53 +46,44 @@ def _needs(model: Model, context: Context) -> Needs:
     return Needs(1 if gpus is None and model.backend == "vllm" else gpus, MAX_THREADS_A_MODEL, model.memory_bytes())
 
 
-def choose_passages(choose: Callable[[Sequence[str]], str], notes: pl.DataFrame) -> pl.DataFrame:
-    """What the model reads for each patient and stream."""
-    cleaned = notes.with_columns(text=clean(notes["text"])).filter(pl.col("text").str.contains(r"\w"))
-    streams = cleaned.group_by("patient", "stream", maintain_order=True).agg("text")
-    passages = pl.Series([choose(texts.to_list()) for texts in streams["text"]], dtype=pl.String)
-    return streams.select("patient", "stream", passage=passages)
-
-
-def passages_of(notes: pl.DataFrame, corpus: Corpus, settings: Proximal, context: Context) -> pl.DataFrame:
-    choose = passage_chooser(settings)
-    key = [asdict(choose), code_fingerprint("text", "labelling", "workflows")]
-    jobs = plan_shards(corpus, notes, ["stream"], context.private / "passages", key)
-    context.engine.map_shards("Choosing passages", ShardWriter(partial(choose_passages, choose)), unfinished(jobs))
-    return pl.concat(job.output.read_frame() for job in jobs)
+@dataclass(frozen=True)
+class ScoringJob:
+    question: Question
+    store: ScoreStore
+    passages: list[str]
 
 
 @dataclass(frozen=True)
 class Labeller:
-    """Loads a model in an actor, and stores its scores for one job of passages at a time."""
+    """Loads a model in an actor, and stores its scores for one job at a time."""
 
     model: Model
-    question: Question
-    store: ScoreStore
 
-    def __call__(self, gpus: int) -> Callable[[list[str]], None]:
+    def __call__(self, gpus: int) -> Callable[[ScoringJob], None]:
         scorer = load_scorer(self.model, gpus=gpus)
-        return lambda passages: self.store.add(passages, scorer.score(self.question, passages))
+        return lambda job: job.store.add(job.passages, scorer.score(job.question, job.passages))
 
 
 def score_passages(
     passages: pl.DataFrame, models: dict[str, Model], settings: Proximal, context: Context
 ) -> pl.DataFrame:
     """The passages with their `score`. Models take turns, and each reads a prompt once."""
-    question = Question(settings.condition or "", settings.prompt, settings.max_tokens)
     scored = []
     for model in dict.fromkeys(models.values()):
-        own = passages.filter(pl.col("stream").is_in([name for name in models if models[name] == model]))
-        store = ScoreStore.of(context.private / "scores", model, question)
-        needs = _needs(model, context)
-        jobs = _jobs(own["passage"], store)
-        context.engine.map_pool(f"Reading with {Path(model.name).name}", Labeller(model, question, store), jobs, needs)
+        streams = [name for name in models if models[name] == model]
+        own, parts, jobs = passages.filter(pl.col("stream").is_in(streams)).drop_nulls("passage"), [], []
+        for condition in settings.conditions:
+            question = Question(condition, settings.prompt, settings.max_tokens)
+            store, asked = ScoreStore.of(context.private / "scores", model, question), own.filter(condition=condition)
+            parts.append((store, asked))
+            jobs += [ScoringJob(question, store, group) for group in _unscored(asked["passage"], store)]
+        context.engine.map_pool(f"Reading with {Path(model.name).name}", Labeller(model), jobs, _needs(model, context))
         _mark_of_use(model, context).write_bytes(model.name.encode())
-        scored.append(own.with_columns(score=store.lookup(own["passage"])))
+        scored += [asked.with_columns(score=store.lookup(asked["passage"])) for store, asked in parts]
     return pl.concat(scored)
 
 
-def _jobs(passages: pl.Series, store: ScoreStore) -> list[list[str]]:
+def _unscored(passages: pl.Series, store: ScoreStore) -> list[list[str]]:
     """The unscored passages, in groups of like length.
 
     The groups are cut before the scored ones are taken out, and without regard to shards or workers. So a

@@ -29,6 +29,10 @@ _PACKAGES = (
 def manifest(study: Study, context: Context) -> dict[str, Any]:
     settings = study.model_dump(mode="json")
     settings["patients"]["include"] = [shareable(rule, study.patients.id) for rule in study.patients.include]
+    for role in "wz" if study.proximal else "":
+        for proxy in settings["proximal"][role]:
+            # Clinicians' ids are withheld as patients' are.
+            proxy["authors"] = proxy["authors"] and f"{len(proxy['authors'])} authors"
     return {
         "format_version": FORMAT_VERSION,
         "study": settings,

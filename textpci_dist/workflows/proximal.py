@@ -1,33 +1,41 @@
 """The proximal analysis of a cohort."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 
+import numpy as np
 import polars as pl
 
 from textpci_dist.cohort import covariates, outcomes, patients, streams
 from textpci_dist.cohort.cohort import Cohort
+from textpci_dist.errors import InputError
 from textpci_dist.labelling.models import Model
+from textpci_dist.proximal import diagnostics
 from textpci_dist.proximal.analysis import analyse
 from textpci_dist.proximal.design import Design
-from textpci_dist.results import Diagnostic, Results, finding
+from textpci_dist.proximal.semi_synthetic import Experiment
+from textpci_dist.results import Diagnostic, Results
 from textpci_dist.store import code_fingerprint, fingerprint
 from textpci_dist.study.proximal import Estimation, Proximal
 from textpci_dist.study.study import Study
 from textpci_dist.study.tables import Comparison
 from textpci_dist.values.covariates import dummy_coded
-from textpci_dist.values.numbers import numbers
-from textpci_dist.workflows.context import Context
-from textpci_dist.workflows.labelling import score_passages
+from textpci_dist.workflows.analyses import Analysis
 
 
 def proximal_cohort(base: Cohort, study: Study, comparison: Comparison) -> Cohort:
     """The patients who have the outcome, every covariate, every proxy column and a note in every stream."""
     assert study.proximal
-    assert study.outcome.column
-    cohort = outcomes.add_outcome(patients.compare(base, comparison), study.outcome.column)
+    cohort = base if study.semi_synthetic else patients.compare(base, comparison)
+    if study.outcome.column:
+        cohort = outcomes.add_outcome(cohort, study.outcome.column)
+    else:
+        cohort = outcomes.add_survival(cohort, study.outcome)
     cohort = covariates.drop_incomplete(cohort, "covariate")
     columns = {name: proxy.column for name, proxy in study.proximal.proxies.items() if proxy.column}
-    cohort = cohort.with_values({f"proxy:{name}": numbers(cohort.table[column]) for name, column in columns.items()})
+    cohort = cohort.with_values(
+        {f"proxy:{name}": covariates.read_covariate(cohort, column, study.patients) for name, column in columns.items()}
+    )
     cohort = covariates.drop_incomplete(cohort, "proxy")
     if study.text_proxies and cohort.notes is not None:
         cohort = streams.assign_streams(cohort, study.text_proxies)
@@ -35,48 +43,70 @@ def proximal_cohort(base: Cohort, study: Study, comparison: Comparison) -> Cohor
     return cohort
 
 
-def add_text_proxies(
-    cohort: Cohort, passages: pl.DataFrame, models: dict[str, Model], settings: Proximal, context: Context
-) -> tuple[Cohort, pl.DataFrame]:
-    """The cohort with each text proxy's score, and the passages that were scored."""
-    for name in models:
-        if len(readable := passages.filter(stream=name)) < len(cohort.patients):
-            cohort = cohort.keep_patients_with(readable, f"Has text left after cleaning for {name}")
+def keep_readable(cohort: Cohort, passages: pl.DataFrame, settings: Proximal) -> Cohort:
+    """Drop the patients who have nothing left in a stream once marks and copies are removed."""
+    for name in settings.text_proxies:
+        if (own := passages.filter(stream=name))["passage"].has_nulls():
+            cohort = cohort.keep_patients_with(own.drop_nulls("passage"), f"Has text of its own in {name}")
     patients.require_both_arms(cohort)
-    passages = passages.join(cohort.patients, on="patient", how="semi")
-    scores = score_passages(passages, models, settings, context).sort("stream", "patient")
-    by_patient = scores.pivot("stream", index="patient", values="score")
-    aligned = cohort.patients.select("patient").join(by_patient, on="patient", how="left", maintain_order="left")
-    return cohort.with_values({f"proxy:{name}": aligned[name] for name in models}), scores
+    return cohort
 
 
-def design_of(cohort: Cohort, settings: Proximal) -> Design:
-    proxies, names = cohort.values("proxy"), list(settings.proxies)
-    w, z = proxies.select(names[: len(settings.w)]), proxies.select(names[len(settings.w) :])
-    return Design.of(
-        cohort.patients["treated"], cohort.patients["outcome"], w, z, dummy_coded(cohort.values("covariate"))
-    )
+def add_scores(cohort: Cohort, scores: pl.DataFrame, settings: Proximal) -> Cohort:
+    """Add a proxy for each stream and condition."""
+    for (stream, condition), own in sorted(scores.partition_by("stream", "condition", as_dict=True).items()):
+        aligned = cohort.patients.select("patient").join(own, on="patient", how="left", maintain_order="left")
+        name = f"{stream} for {condition}" if len(settings.conditions) > 1 else stream
+        cohort = cohort.with_values({f"proxy:{name}": aligned["score"]})
+    return cohort
 
 
-def estimate(cohort: Cohort, models: Mapping[str, Model], settings: Proximal, seed: int, context: Context) -> Results:
-    design = design_of(cohort, settings)
-    estimation = settings.model_dump(include=set(Estimation.model_fields))
-    key = fingerprint(design, estimation, seed, code_fingerprint("stats", "proximal"))
-    results = context.remembered(key, lambda: analyse(design, settings, seed, context.engine.map_seeds))
-    about_the_run = Results.of("proximal", diagnostics=_distinct_models(models), attrition=cohort.attrition)
-    return Results.combine([results, about_the_run])
-
-
-def _distinct_models(models: Mapping[str, Model]) -> list[Diagnostic]:
+def about_the_text(passages: pl.DataFrame, models: Mapping[str, Model], settings: Proximal) -> list[Diagnostic]:
+    copied = passages.group_by("patient").agg(pl.col("copied").any())["copied"]
+    checks = [diagnostics.copied_text(int(copied.sum()), len(copied), removed=settings.copied_text == "remove")]
     w, z = ({model.revision for name, model in models.items() if name.startswith(role)} for role in "wz")
-    if not (w and z):
-        return []
-    shared = sorted({model.name for model in models.values() if model.revision in w & z})
-    if shared:
-        message = (
-            f"W and Z are read by the same model, {', '.join(shared)}. Its mistakes on two notes of one patient "
-            "may be alike, which would bias the estimate. Two models are safer. This does not set the verdict."
-        )
+    if w and z:
+        checks.append(diagnostics.distinct_models(sorted({m.name for m in models.values() if m.revision in w & z})))
+    return checks
+
+
+def proximal_analysis(cohort: Cohort, study: Study, comparison: str, checks: Sequence[Diagnostic] = ()) -> Analysis:
+    assert study.proximal
+    people, proxies = cohort.patients, cohort.values("proxy")
+    w, z = (dummy_coded(proxies.select(sorted(name for name in proxies.columns if name[0] == role))) for role in "wz")
+    y, event = (people["outcome"], None) if study.outcome.column else (people["time"], people["event"])
+    estimation = Estimation(**study.proximal.model_dump(include=set(Estimation.model_fields)))
+    c, code = dummy_coded(cohort.values("covariate")), code_fingerprint("stats", "proximal")
+    if study.semi_synthetic:
+        compute: partial[Results] | Experiment = _experiment(people["outcome"], w, z, c, estimation, study)
+        key = fingerprint(compute, code)
+        about = Results.of("proximal", diagnostics=checks, attrition=cohort.attrition)
     else:
-        message = "W and Z are read by different models."
-    return [Diagnostic("distinct_models", finding(not shared), message)]
+        design = Design.of(people["treated"], y, event, w, z, c)
+        compute = partial(analyse, design, estimation, study.seed, about_the_text=checks)
+        key = fingerprint(design, estimation, study.seed, checks, code)
+        about = Results.of("proximal", attrition=cohort.attrition)
+    return Analysis(key, compute, about, comparison)
+
+
+def _experiment(
+    truth: pl.Series, w: pl.DataFrame, z: pl.DataFrame, c: pl.DataFrame, estimation: Estimation, study: Study
+) -> Experiment:
+    settings = study.semi_synthetic
+    assert settings
+    if set(truth) != {0, 1}:
+        raise InputError(
+            f"`semi_synthetic.truth` must name a column that holds both 0 and 1, which '{settings.truth}' does not."
+        )
+    driving = {name.lower() for name in settings.drivers or study.patients.covariates}
+    columns = [series.to_numpy() for series in c if series.name.lower().split("=")[0] in driving]
+    # As the authors do: indicators as they are, and other covariates standardised.
+    total = sum(
+        (x if np.isin(x, (0, 1)).all() else (x - np.sort(x).mean()) / (np.sort(x).std() or 1) for x in columns),
+        np.zeros(len(truth)),
+    )
+    order = np.lexsort([series.to_numpy() for series in (*z, *w, *c, truth)])
+    # Until each draw replaces it, the treatment is a stand-in that no covariate can determine.
+    stand_in = pl.Series(np.random.default_rng(0).random(len(truth)) < 0.5)
+    design = Design.in_order(stand_in, truth[order], None, w[order], z[order], c[order] if c.width else c)
+    return Experiment(design, total[order], estimation, settings, study.seed)

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from textpci_dist.errors import InputError
 from textpci_dist.report.folder import publish
 from textpci_dist.results import Results
 from textpci_dist.store import Location
@@ -10,7 +11,7 @@ from textpci_dist.study.loading import load_study
 from textpci_dist.study.study import Study
 from textpci_dist.workflows.context import open_context
 from textpci_dist.workflows.manifest import manifest
-from textpci_dist.workflows.stages import run_stages
+from textpci_dist.workflows.stages import estimate, prepare
 
 
 def run(study: str | os.PathLike[str] | Study, out: str | os.PathLike[str], **resources: Any) -> Results:
@@ -20,9 +21,10 @@ def run(study: str | os.PathLike[str] | Study, out: str | os.PathLike[str], **re
     hides the progress bars.
     """
     settings = study if isinstance(study, Study) else load_study(study)
+    if settings.semi_synthetic:
+        raise InputError("The study has a [semi_synthetic] section, so run it with `textpci sweep`.")
     with open_context(out, **resources) as context:
-        results = run_stages(settings, context)
-    assert results
+        results = estimate(settings, prepare(settings, context), context)
     publish(Location.of(out), results, context.private_tables, manifest(settings, context))
     return results
 
@@ -31,4 +33,4 @@ def run_until(stage: str, study: str | os.PathLike[str], out: str | os.PathLike[
     """Do the work of the stages up to this one, for a later run to carry on from."""
     settings = load_study(study)
     with open_context(out, **resources) as context:
-        run_stages(settings, context, stage)
+        prepare(settings, context, stage)

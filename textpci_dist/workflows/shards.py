@@ -1,7 +1,7 @@
 """Applying a function to the cohort's notes, shard by shard, redoing nothing that is stored."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -9,7 +9,8 @@ import polars as pl
 from textpci_dist.sources.notes import Corpus
 from textpci_dist.store import Location, fingerprint
 
-Transform = Callable[[pl.DataFrame], pl.DataFrame]
+# Takes a shard's notes, and then the job's arguments.
+Transform = Callable[..., pl.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,11 @@ class ShardJob:
     shard: int
     notes: pl.DataFrame
     output: Location
+    arguments: tuple[Any, ...] = ()
+
+    def then(self, output: Location, *arguments: Any) -> "ShardJob":
+        """A later job on the same notes."""
+        return replace(self, output=output, arguments=arguments)
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class ShardWriter:
     transform: Transform
 
     def __call__(self, job: ShardJob) -> None:
-        job.output.write_frame(self.transform(job.corpus.texts(job.shard, job.notes).drop("note")))
+        job.output.write_frame(self.transform(job.corpus.texts(job.shard, job.notes).drop("note"), *job.arguments))
 
 
 def plan_shards(
@@ -37,7 +43,7 @@ def plan_shards(
     that it does not read, and never a change to a note that it does.
     """
     jobs = []
-    ordered = notes.sort("patient", "written", "digest", *columns)
+    ordered = notes.sort("patient", "written", "digest", *(name for name in columns if name != "written"))
     for (shard,), part in sorted(ordered.partition_by("shard", as_dict=True).items()):
         key = fingerprint(part.select("patient", "digest", *columns), settings)
         jobs.append(ShardJob(corpus, shard, part.select("note", "patient", *columns), folder / f"{key}.parquet"))

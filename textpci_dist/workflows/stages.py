@@ -1,67 +1,80 @@
 """A study's stages, in order."""
 
-from collections.abc import Iterator
+from functools import partial
 
 from textpci_dist.cohort.cohort import Cohort
-from textpci_dist.results import Diagnostic, Results
+from textpci_dist.results import Diagnostic, Results, finding
+from textpci_dist.study.confounders import TERM_PREFIX
+from textpci_dist.study.proximal import Proximal
 from textpci_dist.study.study import Study
-from textpci_dist.workflows import STAGES, cohorts, confounders, labelling, proximal, terms
+from textpci_dist.workflows import STAGES, cohorts, confounders, labelling, passages, proximal, terms
+from textpci_dist.workflows.analyses import Analysis
 from textpci_dist.workflows.context import Context
 
 
-def run_stages(study: Study, context: Context, until: str = STAGES[-1]) -> Results | None:
-    """The results, or None if `until` is an earlier stage than the last."""
-    stages = _stages(study, context, will_label=STAGES.index(until) >= STAGES.index("labelling"))
-    for stage in STAGES[: STAGES.index(until) + 1]:
-        with context.stage(stage):
-            results = next(stages)
-    return results
+def prepare(study: Study, context: Context, until: str = STAGES[-1]) -> list[Analysis]:
+    """Do every stage before estimation, and return the analyses; or none, if `until` is one of those stages."""
+    with context.stage("ingest"):
+        table = cohorts.read_patients(study, context)
+        if study.reads_notes:
+            # Faults in the patients table or a model's name should not wait for hours of notes to be read.
+            analysis_cohorts(study, cohorts.base_cohort(study, table, None))
+        models = labelling.find_models(study.text_proxies, context) if until in STAGES[-2:] else {}
+        extractor = terms.find_extractor(study.confounders, context) if study.confounders and study.notes else None
+        corpus = cohorts.ingest(study, context) if study.reads_notes else None
+    if until == "ingest":
+        return []
 
+    with context.stage("cohort"):
+        base = cohorts.base_cohort(study, table, corpus.index() if corpus else None)
+        for_proximal, for_discovery = analysis_cohorts(study, base)
+    if until == "cohort":
+        return []
 
-def _stages(study: Study, context: Context, *, will_label: bool) -> Iterator[Results | None]:
-    """Yields at the end of each of STAGES."""
-    table = cohorts.read_patients(study, context)
-    if study.reads_notes:
-        # Faults in the patients table or a model's name should not wait for hours of notes to be read.
-        analysis_cohorts(study, cohorts.base_cohort(study, table, None))
-    models = labelling.find_models(study.text_proxies, context) if will_label else {}
-    extractor = terms.find_extractor(study.confounders, context) if study.confounders and study.notes else None
-    corpus = cohorts.ingest(study, context) if study.reads_notes else None
-    yield None
+    settings = _with_spellings(study.proximal, extractor) if study.proximal and study.text_proxies else None
+    with context.stage("text"):
+        text = terms.extract_terms(base, corpus, extractor, context) if extractor and corpus else None
+        chosen = {
+            comparison: passages.passages_of(cohort, corpus, settings, context)
+            for comparison, cohort in for_proximal.items()
+            if corpus and settings
+        }
+    if until == "text":
+        return []
 
-    base = cohorts.base_cohort(study, table, corpus.index() if corpus else None)
-    for_proximal, for_discovery = analysis_cohorts(study, base)
-    yield None
+    checks = {}
+    with context.stage("labelling"):
+        for comparison, own in chosen.items():
+            assert settings
+            cohort = proximal.keep_readable(for_proximal[comparison], own, settings)
+            scores = labelling.score_passages(
+                own.join(cohort.patients, on="patient", how="semi"), models, settings, context
+            )
+            context.keep_private("proxy_scores", scores.sort("stream", "condition", "patient"), comparison)
+            for_proximal[comparison] = proximal.add_scores(cohort, scores, settings)
+            checks[comparison] = proximal.about_the_text(own, models, settings)
+    if until == "labelling":
+        return []
 
-    text = terms.extract_terms(base, corpus, extractor, context) if extractor and corpus else None
-    passages = {
-        comparison: labelling.passages_of(cohort.note_index, corpus, study.proximal, context)
-        for comparison, cohort in for_proximal.items()
-        if corpus and study.proximal and study.text_proxies
+    with context.stage("estimation"):
+        analyses = [
+            proximal.proximal_analysis(c, study, name, checks.get(name, ())) for name, c in for_proximal.items()
+        ]
+        analyses += [confounders.discovery_analysis(c, text, study, name) for name, c in for_discovery.items()]
+    context.term_examples = {
+        name: partial(text.examples, cohort=cohort) for name, cohort in for_discovery.items() if text
     }
-    yield None
+    return analyses
 
-    for comparison, chosen in passages.items():
-        assert study.proximal
-        for_proximal[comparison], scores = proximal.add_text_proxies(
-            for_proximal[comparison], chosen, models, study.proximal, context
-        )
-        context.keep_private("proxy_scores", scores, comparison)
-    yield None
 
-    parts = []
-    for comparison, cohort in for_proximal.items():
-        assert study.proximal
-        parts.append(
-            proximal.estimate(cohort, models, study.proximal, study.seed, context).labelled(comparison=comparison)
+def estimate(study: Study, analyses: list[Analysis], context: Context) -> Results:
+    with context.stage("estimation"):
+        results = Results.combine(
+            [analysis.results(context.engine.map_seeds, context.results) for analysis in analyses]
         )
-    for comparison, cohort in for_discovery.items():
-        parts.append(confounders.discover(cohort, text, study, context).labelled(comparison=comparison))
-        if text:
-            context.keep_private("term_examples", text.examples(parts[-1].terms, cohort), comparison)
-    if study.source and study.source.diagnoses_as_baseline:
-        parts += [_discharge_codes_noted(part) for part in parts]
-    yield Results.combine(parts)
+        for comparison, examples in context.term_examples.items():
+            context.keep_private("term_examples", examples(results.where(comparison=comparison).terms), comparison)
+    return Results.combine([results, *(_remarks(study, part, results) for part in results.parts())])
 
 
 def analysis_cohorts(study: Study, base: Cohort) -> tuple[dict[str, Cohort], dict[str, Cohort]]:
@@ -73,9 +86,27 @@ def analysis_cohorts(study: Study, base: Cohort) -> tuple[dict[str, Cohort], dic
     )
 
 
-def _discharge_codes_noted(part: Results) -> Results:
+def _with_spellings(settings: Proximal, extractor: terms.Extractor | None) -> Proximal:
+    """A condition that is a term of the discovery analysis is sought under every spelling that counts as the term."""
+    spellings = extractor.vocabulary.synonyms if extractor else {}
+    synonyms = {
+        condition: (*names[1:], *(word for word, term in spellings.items() if term == condition in settings.terms))
+        for condition, names in settings.conditions.items()
+    }
+    return settings.model_copy(update={"synonyms": synonyms})
+
+
+def _remarks(study: Study, part: Results, results: Results) -> Results:
+    """The diagnostics of one analysis that come from the study as a whole."""
     analysis, comparison = part.estimates.select("analysis", "comparison").row(0)
-    message = "Diagnosis codes, which are assigned at discharge, were taken as known at time zero."
-    return Results.of(analysis, diagnostics=[Diagnostic("discharge_codes", "not_evaluated", message)]).labelled(
-        comparison=comparison
-    )
+    remarks = []
+    if study.source and study.source.diagnoses_as_baseline:
+        message = "Diagnosis codes, which are assigned at discharge, were taken as known at time zero."
+        remarks.append(Diagnostic("discharge_codes", "not_evaluated", message))
+    for term in study.proximal.terms if study.proximal and analysis == "proximal" else ():
+        found = TERM_PREFIX + term in results.terms.filter("in_intersection", comparison=comparison)["term"]
+        message = (
+            f"Discovery {'found' if found else 'did not find'} that '{term}' predicts both treatment and survival."
+        )
+        remarks.append(Diagnostic("discovered_condition", finding(found), f"{message} This does not set the verdict."))
+    return Results.of(analysis, diagnostics=remarks).labelled(comparison=comparison)

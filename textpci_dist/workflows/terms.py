@@ -9,12 +9,11 @@ import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.cohort.streams import keep_categories
-from textpci_dist.confounders.terms import PREFIX
 from textpci_dist.engine.pools import Needs
 from textpci_dist.errors import InputError
 from textpci_dist.sources.notes import Corpus
 from textpci_dist.store import code_fingerprint, fingerprint
-from textpci_dist.study.confounders import Confounders, Reading
+from textpci_dist.study.confounders import TERM_PREFIX, Confounders, Reading
 from textpci_dist.text.entities import EntityLemmas, missing_pipeline, pipeline_revision
 from textpci_dist.text.statements import statements
 from textpci_dist.text.words import Vocabulary
@@ -81,13 +80,15 @@ class TermCounts:
 
     def spelled(self, name: str) -> str:
         """The term that a study means by this word or pair of words."""
-        words = pl.Series(name.removeprefix(PREFIX).lower().split(), dtype=pl.String)
+        words = pl.Series(name.removeprefix(TERM_PREFIX).lower().split(), dtype=pl.String)
         return " ".join(self.extractor.vocabulary.terms(words).fill_null(words))
 
     def examples(self, terms: pl.DataFrame, cohort: Cohort) -> pl.DataFrame:
         """For each chosen term, a few patients' statements that hold it."""
-        chosen = terms.filter(pl.col("in_intersection") | pl.col("in_union"), pl.col("term").str.starts_with(PREFIX))
-        wanted = dict.fromkeys(chosen["term"].str.strip_prefix(PREFIX), EXAMPLES_A_TERM)
+        chosen = terms.filter(
+            pl.col("in_intersection") | pl.col("in_union"), pl.col("term").str.starts_with(TERM_PREFIX)
+        )
+        wanted = dict.fromkeys(chosen["term"].str.strip_prefix(TERM_PREFIX), EXAMPLES_A_TERM)
         rows: list[tuple[str, str, str]] = []
         for job in self.jobs:
             if not any(wanted.values()):
@@ -104,7 +105,7 @@ class TermCounts:
                 found = lines.filter(pl.col("patient") == patient, pl.col("line").str.contains(self._pattern(term)))
                 if wanted[term] and len(found):
                     wanted[term] -= 1
-                    rows.append((PREFIX + term, patient, found["line"][0].strip()[:500]))
+                    rows.append((TERM_PREFIX + term, patient, found["line"][0].strip()[:500]))
         return pl.DataFrame(rows, dict.fromkeys(["term", "patient", "sentence"], pl.String), orient="row").sort("term")
 
     def _pattern(self, term: str) -> str:

@@ -28,7 +28,8 @@ def derive_patients(database: Database) -> Table:
     settings = database.settings
     first = database.admissions().sort("admitted", "admission", nulls_last=True).unique("patient", keep="first")
     patients = database.people().join(first, on="patient", how="left", maintain_order="left")
-    patients = patients.join(_treatment(database, first), on="patient", how="left", maintain_order="left")
+    if settings.names_a_treatment:
+        patients = patients.join(_treatment(database, first), on="patient", how="left", maintain_order="left")
     names = [name.lower() for name in settings.diagnoses]
     if names:
         coded = database.diagnoses(list(settings.diagnoses.values())).group_by("admission").max()
@@ -39,7 +40,11 @@ def derive_patients(database: Database) -> Table:
     # A death with only a date is put at noon.
     death = pl.coalesce(pl.col("^death_time$"), pl.col("death_date").dt.truncate("1d") + timedelta(hours=12))
     criteria = {"Has a hospital admission": admitted.is_not_null() & discharged.is_not_null()}
-    if settings.treatment_is_undated:
+    if not settings.names_a_treatment:
+        # The treatment will be simulated, so every note of the stay precedes it.
+        time_zero = clock_starts = discharged.dt.truncate("1d") + timedelta(days=1)
+        treated, stay_starts = pl.lit(False), admitted
+    elif settings.treatment_is_undated:
         treated, clock_starts, stay_starts = pl.col("records").is_not_null(), discharged, admitted
     else:
         clock_starts = stay_starts = time_zero + timedelta(days=settings.grace_days)

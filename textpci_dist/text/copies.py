@@ -1,0 +1,58 @@
+"""Text copied forward from one of a patient's streams into another, which makes their proxies dependent.
+
+A sentence is an echo if an earlier note of another stream holds it too. Not every echo is a copy: two clinicians
+can both write "No atrial fibrillation", and removing that would itself tie one proxy to the other. So an echo is
+a copy only if its stream (almost) never has that sentence unprompted, in any patient.
+"""
+
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+MIN_WORDS = 3
+# Allows for a copy whose source is not among the notes.
+MAX_UNPROMPTED_SHARE = 0.01
+_KEY = ["stream", "sentence"]
+
+
+def _sentences(notes: pl.DataFrame) -> pl.DataFrame:
+    """The pieces of each cleaned note. `turn` orders a patient's notes; of two at one time, the longer is the copy."""
+    order = pl.struct("written", pl.col("text").str.len_bytes(), "stream").rank("dense")
+    pieces = notes.with_row_index("note").select(
+        "note", "patient", "stream", turn=order, piece=pl.col("text").str.extract_all(r"[^.!?\n]+[.!?\n]*|[.!?\n]+")
+    )
+    words = pl.col("piece").str.to_lowercase().str.replace_all(r"\W+", " ").str.strip_chars()
+    pieces = pieces.explode("piece").with_columns(
+        sentence=words.hash(), telling=words.str.count_matches(" ", literal=True) >= MIN_WORDS - 1
+    )
+    first_in_stream = pl.col("turn").min().over("patient", *_KEY)
+    return pieces.with_columns(echo=first_in_stream > pl.col("turn").min().over("patient", "sentence"))
+
+
+def count_echoes(notes: pl.DataFrame) -> pl.DataFrame:
+    """For each stream and sentence, how many patients have it as an echo and how many unprompted."""
+    once_a_patient = _sentences(notes).filter("telling").unique(["patient", *_KEY])
+    return (
+        once_a_patient.group_by(_KEY)
+        .agg(echoes=pl.col("echo").sum(), unprompted=pl.col("echo").not_().sum())
+        .sort(_KEY)
+    )
+
+
+def copied_sentences(shards: Callable[[], Iterable[pl.DataFrame]], patients: int) -> pl.DataFrame:
+    """The streams and sentences whose echoes are copies, from each shard's `count_echoes`."""
+    echoed = pl.concat(counts.filter(pl.col("echoes") > 0).select(_KEY) for counts in shards()).unique()
+    totals = pl.concat(counts.join(echoed, on=_KEY) for counts in shards()).group_by(_KEY).sum()
+    # What most patients' notes repeat is the hospital's template.
+    copied = (pl.col("unprompted") <= MAX_UNPROMPTED_SHARE * pl.col("echoes")) & (pl.col("echoes") <= patients / 2)
+    return totals.filter(copied).select(_KEY).sort(_KEY)
+
+
+def without_copies(notes: pl.DataFrame, copied: pl.DataFrame) -> pl.Series:
+    """Each note's text less its copies, and less the echoes that stand between two copies."""
+    pieces = _sentences(notes).join(copied.with_columns(listed=True), on=_KEY, how="left", maintain_order="left")
+    copy, run = pl.col("echo") & pl.col("listed").fill_null(False), ["note", "run"]
+    pieces = pieces.with_columns(copy=copy, run=pl.col("echo").rle_id())
+    within = (pl.col("copy").cum_sum().over(run) > 0) & (pl.col("copy").cum_sum(reverse=True).over(run) > 0)
+    kept = pieces.with_columns(piece=pl.when(within).then(pl.lit("")).otherwise("piece"))
+    return kept.group_by("note", maintain_order=True).agg(pl.col("piece").str.join(""))["piece"]
