@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-scispacy lint
+.PHONY: bench demo test test-scispacy lint
 
 demo: $(INSTALLED)
 	$(BIN)/textpci demo --out demo-output
@@ -15,6 +15,10 @@ test-scispacy:
 	$(PYTHON) -m venv .venv-scispacy
 	.venv-scispacy/bin/pip install --quiet --constraint constraints.txt --editable '.[dev,scispacy]'
 	.venv-scispacy/bin/pytest tests/text tests/stats tests/confounders tests/workflows/test_discovery.py
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/bench.py
+	$(BIN)/python benchmarks/footprint.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

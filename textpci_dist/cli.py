@@ -52,6 +52,20 @@ def _demo(out: str, **resources: Any) -> None:
     print(f"Report: {out.rstrip('/')}/report.html")
 
 
+def _check(study: str) -> None:
+    from textpci_dist.report.terminal import print_table
+    from textpci_dist.workflows.check import check
+
+    checked = check(study)
+    for (analysis, comparison), flow in checked.attrition.group_by("analysis", "comparison", maintain_order=True):
+        print(f"{analysis}: {comparison}")
+        print_table(flow.select("step", "patients", "notes"))
+    if len(checked.streams):
+        print("Each stream's patients, and at most how much its model must read:")
+        print_table(checked.streams)
+    print("No fault found. Models were not loaded.")
+
+
 def _sweep(study: str, out: str, **resources: Any) -> None:
     from textpci_dist.workflows.sweep import sweep
 
@@ -106,6 +120,10 @@ def _parser() -> argparse.ArgumentParser:
         "--until", choices=STAGES, default=STAGES[-1], metavar="STAGE", help="stop after one of: %(choices)s"
     )
     run.set_defaults(command=_run)
+
+    check = commands.add_parser("check", help="validate a study, and show its cohort and cost")
+    check.add_argument("study", metavar="STUDY", help="the study file, in TOML")
+    check.set_defaults(command=_check)
 
     for name, command, purpose in (
         ("sweep", _sweep, "run every cell of a study's [sweep] grid"),

@@ -4,6 +4,8 @@ import polars as pl
 
 # The place of a row in the user's file. Errors give it in place of the row's content.
 ROW = "__row"
+# Where several files make one table, ROW also holds the file's number times this.
+ROWS_A_FILE = 10**12
 
 # A stored note. `time` stays as the user wrote it, since day-first and month-first can only be told
 # apart once the whole column has been seen. `digest` identifies the text.
@@ -54,3 +56,7 @@ DIAGNOSTICS = pl.Schema(
 )
 
 ATTRITION = pl.Schema({"analysis": pl.String, "step": pl.String, "patients": pl.Int64, "notes": pl.Int64})
+
+CSV_TABLES = ("estimates", "diagnostics", "attrition", "terms", "baseline", "balance", "rmst", "curves", "sensitivity")
+_OTHER_TABLES = ("sweep", "streams", "private/proxy_scores", "private/term_examples")
+OUTPUT_NAMES = (*(f"{name}.csv" for name in (*CSV_TABLES, *_OTHER_TABLES)), "sweep.svg", "report.html")

@@ -77,7 +77,7 @@ class Location:
     def files(self, *, recursive: bool = False) -> list[Self]:
         """The files in this folder by name, less hidden ones, which include unfinished writes."""
         found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True, recursive=recursive))
-        paths = sorted(info.path for info in found if info.is_file and not info.base_name.startswith("."))
+        paths = sorted(info.path for info in found if info.is_file and "/." not in info.path.removeprefix(self.path))
         return [type(self)(self.filesystem, path) for path in paths]
 
     def make_private_folder(self) -> None:

@@ -1,5 +1,6 @@
 """What the tests of whole processes and clusters share."""
 
+import shutil
 import socket
 import time
 from contextlib import contextmanager, suppress
@@ -29,6 +30,11 @@ def write_both_analyses(folder, **sections):
 def assert_same_results(out, expected):
     for name in ("estimates.csv", "attrition.csv", "diagnostics.csv", "terms.csv", "private/proxy_scores.csv"):
         assert (out / name).read_text() == (expected / name).read_text(), name
+
+
+def lend_scores(source, out):
+    """Spare a test that is not about the model the time that loading it takes."""
+    shutil.copytree(source / "private/scores", out / "private/scores")
 
 
 def finished_work(out, *stages):

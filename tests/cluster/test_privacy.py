@@ -127,6 +127,8 @@ def test_inputs_and_outputs_on_s3(undisturbed, tmp_path):
         )
         for name in ("patients.csv", "notes.csv"):
             fs.copy_files(str(tmp_path / name), f"lab/{name}", destination_filesystem=s3)
+        for scores in (undisturbed.out / "private/scores").glob("*/*"):
+            fs.copy_files(str(scores), f"lab/{scores.relative_to(undisturbed.out.parent)}", destination_filesystem=s3)
         subprocess.run(
             [TEXTPCI, "run", study, "--out", "s3://lab/out"], env=os.environ | account, cwd=tmp_path, check=True
         )

@@ -15,6 +15,7 @@ from tests.cluster.rig import (
     assert_same_results,
     background,
     finished_work,
+    lend_scores,
     wait_until,
     write_both_analyses,
 )
@@ -34,6 +35,7 @@ def out(undisturbed, tmp_path):
 
 def test_a_killed_driver_resumes(undisturbed, tmp_path):
     arguments = ["run", str(undisturbed.study), "--out", str(tmp_path), *SMALL_SHARDS]
+    lend_scores(undisturbed.out, tmp_path)
     with background([TEXTPCI, *arguments]) as driver:
         wait_until(lambda: len(finished_work(tmp_path, "terms")) >= 5, driver)
         orphans = driver.children(recursive=True)
@@ -42,7 +44,7 @@ def test_a_killed_driver_resumes(undisturbed, tmp_path):
         with suppress(psutil.NoSuchProcess):
             process.kill()
     before = finished_work(tmp_path, *STAGES)
-    assert not finished_work(tmp_path, "scores")
+    assert not finished_work(tmp_path, "passages")
     assert main(arguments) == 0
     assert before.items() < finished_work(tmp_path, *STAGES).items()
     assert_same_results(tmp_path, undisturbed.out)
@@ -59,6 +61,7 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(undisturbed, tmp_path, caps
         before = finished_work(tmp_path, *STAGES)
         assert 0 < len(finished_work(tmp_path, "terms")) < 64
         subprocess.run(["mount", "-o", "remount,size=20m", tmp_path], check=True)
+        lend_scores(undisturbed.out, tmp_path)
         assert main(arguments) == 0
         assert before.items() < finished_work(tmp_path, *STAGES).items()
         assert_same_results(tmp_path, undisturbed.out)

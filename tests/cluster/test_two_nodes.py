@@ -63,16 +63,16 @@ with Engine(Resources(os.environ["RAY_ADDRESS"]), progress=False) as engine:
 
 
 def test_a_run_outlives_a_node_in_the_text_stage_and_an_actor_in_labelling(cluster, undisturbed, tmp_path):
-    def actors(parent):
+    def working(parent, title):
         found = []
         for child in parent.children():
             with suppress(psutil.Error):
-                found += [child] if child.cmdline()[:1] and "MapWorker" in child.cmdline()[0] else []
+                found += [child] if "".join(child.cmdline()).startswith(title) else []
         return found
 
     command = [TEXTPCI, "run", undisturbed.study, "--out", tmp_path, "--gpus", "0", *SMALL_SHARDS]
     with background(command, env=cluster.environment) as driver:
-        wait_until(lambda: finished_work(tmp_path, "terms") and actors(cluster.worker), driver)
+        wait_until(lambda: finished_work(tmp_path, "terms") and working(cluster.worker, "ray::Map("), driver)
         for process in (*cluster.worker.children(recursive=True), cluster.worker):
             process.kill()
         terms_at_the_kill = len(finished_work(tmp_path, "terms"))
@@ -81,7 +81,7 @@ def test_a_run_outlives_a_node_in_the_text_stage_and_an_actor_in_labelling(clust
         head = next(
             child for child in cluster.launcher.children() if child.name() == "raylet" and child != cluster.worker
         )
-        (labeller,) = actors(head)
+        (labeller,) = working(head, "ray::MapWorker")
         labeller.kill()
         before = finished_work(tmp_path, "terms", "passages")
         assert driver.wait(300) == os.EX_OK

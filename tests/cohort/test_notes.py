@@ -50,6 +50,11 @@ def test_times_with_and_without_a_zone_need_the_setting():
     assert len(cohort_of(starts, index, zone="Europe/Paris").notes) == 2
 
 
+def test_local_midnight_exported_in_utc_is_still_only_a_date():
+    index = {"patient": "p", "time": ["2020-01-30T05:00Z", "2020-01-31T05:00Z"]}
+    assert len(cohort_of({"p": "2020-01-31T20:00Z"}, index, zone="America/New_York").notes) == 1
+
+
 def test_ids_that_a_spreadsheet_rewrote_are_refused():
     with pytest.raises(InputError, match="leading zeros"):
         cohort_of({"007": "2020-06-15", "100": "2020-06-15"}, {"patient": ["7", "100"], "time": "2020-01-01"})

@@ -3,6 +3,7 @@ import pytest
 from tests.support import table
 from textpci_dist import InputError
 from textpci_dist.cohort import patients
+from textpci_dist.cohort.include import shareable
 from textpci_dist.study.tables import Patients, Treatment
 
 TABLE = table(
@@ -10,7 +11,8 @@ TABLE = table(
     age=["9", "18", "70", "NA"],
     sex=["F", " f", "M", "M"],
     smoker=["TRUE", "FALSE", "TRUE", "FALSE"],
-    code=["01", "1", "02", "02"],
+    code=["01", "1", "428.0", "428"],
+    end=["13JAN2020", "13JAN2020", "13JAN2020", "13JAN2020"],
     start=["31/12/2019", "01/02/2020", "02/01/2020", ""],
     arm=["Yes", "no", "unknown", "1.0"],
 )
@@ -31,6 +33,8 @@ def included(*conditions):
         ("smoker = true", "ac"),
         ("smoker", "ac"),
         ("code = '01'", "a"),
+        ("code IN ('428.0')", "c"),
+        ('start < "end"', "ac"),
         ("start >= '2020-01-15'", "b"),
         ("start BETWEEN '2019-12-31' AND '2020-01-02'", "ac"),
     ],
@@ -49,13 +53,20 @@ def test_each_condition_is_counted_and_none_shows_an_id():
     [
         ("age >>", "not a SQL condition"),
         ("age + 1", "true or false"),
-        ("sex > 3", "'sex' as text"),
+        ("sex > 3", "not a number"),
+        ("sex = 3", "'sex' as text"),
+        ("start > '01/02/2020'", "write the dates"),
         ("age > 99", "No patient"),
     ],
 )
 def test_faulty_conditions(condition, message):
     with pytest.raises(InputError, match=message):
         included(condition)
+
+
+def test_other_identifiers_are_withheld_too():
+    conditions = ["mrn != 'A1'", "record NOT IN (88412377)", "income >= 100000", "thyroid = 1"]
+    assert [shareable(condition, "id") == condition for condition in conditions] == [False, False, True, True]
 
 
 def test_other_treatments_leave_counted():

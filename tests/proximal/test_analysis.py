@@ -25,6 +25,13 @@ def test_the_comparisons_equal_statsmodels_with_a_text_covariate():
         assert row == (pytest.approx(fit.params["a"]), pytest.approx(fit.bse["a"]), "unverified")
 
 
+def test_pandas_categories_of_numbers_are_categories():
+    frame = FRAME.with_columns(site=(NOISE * 3).cast(pl.Int8) ** 2)
+    expected = primary(analyse(frame.cast({"site": pl.String}), covariates="site", missing=["?"]))
+    assert primary(analyse(frame.to_pandas().astype({"site": "category"}), covariates="site")) == expected
+    assert primary(analyse(frame, covariates="site"))["estimate"] != expected["estimate"]
+
+
 def test_bootstrap_intervals_are_near_wald_intervals():
     wald, bootstrap = analyse(bootstraps=0), analyse(bootstraps=2000)
     for end in ("low", "high"):
@@ -103,6 +110,7 @@ def test_treated_is_compared_with_control_whatever_they_are_called():
         (FRAME.filter(a=1), {}, "two arms"),
         (FRAME.with_columns(age=pl.when(a=1).then("age")), {}, "Only one arm"),
         (FRAME.with_columns(age=pl.col("a") * 2), {}, "determine the treatment"),
+        (FRAME.with_columns(y=pl.duration(days=3)), {}, "numbers of days"),
         (FRAME.with_columns(y=1), {}, "same outcome"),
         (FRAME.group_by("a").head(2), {}, "needs more patients"),
     ],

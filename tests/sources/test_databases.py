@@ -12,7 +12,7 @@ from tests.support import changed, write_study
 from textpci_dist import InputError
 from textpci_dist.cohort import outcomes
 from textpci_dist.study.loading import load_study
-from textpci_dist.workflows import cohorts
+from textpci_dist.workflows import cohorts, ingest
 from textpci_dist.workflows.context import open_context
 
 STUDY = {
@@ -69,7 +69,7 @@ def load(folder):
 def derived(folder, source, **sections):
     study = load_study(write_study(folder, changed(STUDY, source={"path": "data"} | source, **sections)))
     with open_context(folder / "out", progress=False) as context:
-        table, corpus = cohorts.read_patients(study, context), cohorts.ingest(study, context)
+        table, corpus = ingest.read_patients(study, context), ingest.read_notes(study, context)
     cohort = outcomes.add_survival(cohorts.base_cohort(study, table, corpus.index()), study.outcome)
     texts = [text for (shard,), notes in cohort.notes.group_by("shard") for text in corpus.texts(shard, notes)["text"]]
     return cohort, sorted(texts)
@@ -186,6 +186,7 @@ def test_discharge_codes_are_never_silently_baseline(mimic3):
         ({"path": "absent"}, {}, "no folder"),
         ({}, {"patients": {"covariates": ["sexx"]}}, "Did you mean 'sex'"),
         ({}, {"patients": {"covariates": ["stay_days"]}}, "only after the treatment"),
+        ({}, {"patients": {"include": ["survival_days > 5"]}}, "only after the treatment"),
         ({}, {"patients": {"index_time": "admittime"}}, "leave out `patients.index_time`"),
     ],
 )
@@ -230,7 +231,7 @@ def write_omop(folder, n=400):
             "year_of_birth": rng.integers(1930, 2010, n),
         }
     )
-    visit = pd.DataFrame({"visit_occurrence_id": range(2 * n), "person_id": rng.integers(n, size=2 * n)})
+    visit = pd.DataFrame({"visit_occurrence_id": range(1, 2 * n + 1), "person_id": rng.integers(n, size=2 * n)})
     visit["visit_concept_id"] = rng.choice([9201, 262, 9202], 2 * n)
     visit["visit_start_date"] = (pd.Timestamp("2015-01-01") + pd.to_timedelta(rng.permutation(2 * n), "D")).date
     visit["visit_end_date"] = later(visit["visit_start_date"], 1, 12)
@@ -247,6 +248,7 @@ def write_omop(folder, n=400):
             observation_period_end_date=later(pd.Series(["2018-01-01"] * n), 0, 700),
         ),
         "DRUG_EXPOSURE": keys.assign(
+            visit_occurrence_id=keys["visit_occurrence_id"].where(rng.random(2 * n) < 0.7, 0),
             drug_exposure_start_date=later(began, 0, 5),
             drug_concept_id=rng.choice([11, 12, 13], 2 * n),
             drug_source_value="x",
@@ -278,8 +280,9 @@ def test_omop(shared_ray, tmp_path):
             from visit_occurrence where visit_concept_id != '9202'
         ),
         given as (
-            select visit_occurrence_id, drug_exposure_start_date day from drug_exposure where drug_concept_id = '11'
-            union all select visit_occurrence_id, procedure_date from procedure_occurrence
+            select person_id, visit_occurrence_id, drug_exposure_start_date day from drug_exposure
+            where drug_concept_id = '11'
+            union all select person_id, visit_occurrence_id, procedure_date from procedure_occurrence
             where procedure_source_value = '96.71'
         ),
         first as (
@@ -287,7 +290,8 @@ def test_omop(shared_ray, tmp_path):
                 (julianday(visit_start_date) - julianday(year_of_birth || '-07-01')) / 365.25 age,
                 iif(gender_concept_id = '8507', 'M', 'F') sex, julianday(death_date) + 0.5 death,
                 julianday(observation_period_end_date) + 1 observed, condition_source_value != 'I10' af,
-                (select min(julianday(day)) from given g where g.visit_occurrence_id = stay.visit_occurrence_id) started
+                (select min(julianday(day)) from given g where g.visit_occurrence_id = stay.visit_occurrence_id
+                    or g.person_id = stay.person_id and day between visit_start_date and visit_end_date) started
             from stay join person using (person_id) join observation_period using (person_id)
                 join condition_occurrence using (person_id, visit_occurrence_id) left join death using (person_id)
             where place = 1

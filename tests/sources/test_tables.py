@@ -37,7 +37,9 @@ def test_gzip_parquet_folders_and_globs(tmp_path):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
     pl.DataFrame(ROWS, ["ID", "text"], orient="row").select("text", "ID").write_parquet(tmp_path / "b.parquet")
     (tmp_path / "README.md").write_text("not a table")
-    for path, copies in (("a.csv.gz", 1), ("b.parquet", 1), ("", 2), ("*.parquet", 1)):
+    (tmp_path / ".checkpoints").mkdir()
+    (tmp_path / ".checkpoints/old.csv").write_text(CLEAN)
+    for path, copies in (("a.csv.gz", 1), ("b.parquet", 1), ("", 2), ("*.parquet", 1), ("**/a.*", 1)):
         assert read(tmp_path / path).select("id", "text").rows() == ROWS * copies
 
 
@@ -53,6 +55,7 @@ def test_another_encoding_is_a_setting(tmp_path):
     [
         ("t.csv", b"id,txt\n1,secret\n", r"no column 'text', which `a.text` names. Did you mean 'txt'"),
         ("t.csv", b"secret,secret2\n", "no column 'id'"),
+        ("t.csv", b"88412377,Text,secret\n", "no column 'id'"),
         ("t.csv", b"id,text,TEXT\n1,a,secret\n", "more than one column 'text'"),
         ("t.csv", b'id,text\n1,"a\nb"\n2,secret,more\n', "row 4: 3 cells"),
         ("t.csv", b'id,text\n1,"secret\n2,b\n', "row 2: a quote is unclosed"),
@@ -62,7 +65,7 @@ def test_another_encoding_is_a_setting(tmp_path):
         ("t.csv.gz", gzip.compress(CLEAN.encode() * 99)[:-12], "truncated or damaged gzip"),
         ("t.parquet", b"secret", "not a whole, readable Parquet"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_faulty_file_is_refused_without_quoting_it(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
@@ -79,7 +82,7 @@ def test_a_cell_past_the_limit_is_refused(tmp_path):
 
 def test_shards_hold_each_note_once_and_each_patient_whole(tmp_path, monkeypatch):
     monkeypatch.setattr("textpci_dist.sources.tables.BATCH_ROWS", 7)
-    texts = ["word " * 600_000, "", *(f"note {i}" for i in range(98))]
+    texts = ["word " * 600_000, "", "NULL", *(f"note {i}" for i in range(97))]
     pl.DataFrame({"patient_id": [f"p{i % 30}" for i in range(100)], "text": texts}).write_csv(tmp_path / "n.csv")
     corpus = Corpus(Location.of(tmp_path / "corpus"))
     corpus.write(NoteFiles.open(Notes(path=str(tmp_path / "n.csv"), all_pre_treatment=True)).batches(), shards=4)
@@ -87,6 +90,6 @@ def test_shards_hold_each_note_once_and_each_patient_whole(tmp_path, monkeypatch
     index = corpus.index()
     stored = pl.concat(corpus.texts(shard, part) for (shard,), part in index.group_by("shard")).sort("note")
     assert stored["text"].to_list() == texts
-    assert stored["blank"].arg_true().to_list() == [1]
+    assert stored["blank"].arg_true().to_list() == [1, 2]
     assert index["shard"].n_unique() == 4
     assert len(index.unique(["patient", "shard"])) == 30

@@ -96,3 +96,13 @@ def test_bad_input_exits_2_with_the_cause(copy_of_out, tmp_path, capsys, changes
     assert message in terminal
     assert "Traceback" not in terminal
     assert (copy_of_out / "estimates.csv").read_bytes() == before
+
+
+def test_the_users_own_files_in_the_output_folder_are_safe(copy_of_out, tmp_path):
+    PATIENTS.write_csv(copy_of_out / "baseline.csv")
+    run(write_text_study(tmp_path), copy_of_out, progress=False)
+    assert (
+        main(["run", str(write_text_study(tmp_path, patients={"path": "out/baseline.csv"})), "--out", str(copy_of_out)])
+        == 2
+    )
+    assert pl.read_csv(copy_of_out / "baseline.csv").equals(PATIENTS)

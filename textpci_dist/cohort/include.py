@@ -7,14 +7,16 @@ import polars as pl
 from textpci_dist.errors import InputError
 from textpci_dist.study.tables import Patients
 from textpci_dist.values.column import Column, Table
-from textpci_dist.values.labels import canonical_labels
-from textpci_dist.values.numbers import TRUTH_WORDS, try_numbers
+from textpci_dist.values.numbers import TRUTH_WORDS, numbers, try_numbers
 from textpci_dist.values.times import times
 
 _QUOTED = re.compile(r"'([^']*)'")
-_DATE = re.compile(r"'\d{4}-\d\d-\d\d")
-_DATE_IN_A_CELL = r"^\d+[-/. ]\w+[-/. ]\d+|^[a-z]+\.? \d+,? \d{4}|^\d{8}$"
+_ISO_DATE = re.compile(r"'\d{4}-\d\d-\d\d")
+_DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|[a-z]+\.? \d+,? \d{4}|\d\d[a-z]{3}\d{4}"
 _AGAINST_TEXT = r"\"?\s*(=|!=|<>|(not\s+)?(i?like|in\s*\())\s*'"
+_ORDER = r"(<(?!>)|(?<!<)>|\bbetween\b)=?"
+# Another identifier than the study's: by its name, or by a long number that it must equal.
+_IDENTIFIER = re.compile(r"(?<![a-z])(id|mrn|ssn|surname)(?![a-z])|((?<![<>])=|<>|\bin\b)[^<>]*\d{6}", re.IGNORECASE)
 
 
 def columns_in(settings: Patients) -> dict[str, str]:
@@ -28,8 +30,9 @@ def columns_in(settings: Patients) -> dict[str, str]:
 
 def shareable(condition: str, id_column: str) -> str:
     """The condition as outputs may show it: one that picks patients by id is withheld."""
-    names_patients = re.search(rf"(?<!\w){re.escape(id_column)}(?!\w)", condition, re.IGNORECASE)
-    return f"a condition on {id_column}" if names_patients else condition
+    if re.search(rf"(?<!\w){re.escape(id_column)}(?!\w)", condition, re.IGNORECASE):
+        return f"a condition on {id_column}"
+    return "a condition on an identifier" if _IDENTIFIER.search(condition) else condition
 
 
 def satisfies(table: Table, condition: str, number: int) -> pl.Series:
@@ -63,15 +66,21 @@ def _parse(condition: str, number: int) -> pl.Expr:
 
 def _comparable(column: Column, condition: str) -> pl.Series:
     """The column in the type that the condition compares it with."""
-    name, text = column.cells.name, column.text()
-    looks_like_dates = _DATE.search(condition) and text.str.contains(_DATE_IN_A_CELL).all()
-    if column.cells.dtype.is_temporal() or looks_like_dates:
+    name, text, condition = column.cells.name, column.text(), condition.lower()
+    pattern = rf"(?<!\w)\"?{re.escape(name)}\"?(?!\w)"
+    date_shapes = f"^({_DATE}|\\d{{8}}$)" if _ISO_DATE.search(condition) else f"^({_DATE})"
+    if column.cells.dtype.is_temporal() or 2 * text.str.contains(date_shapes).sum() > text.count():
+        if re.search(f"'({_DATE})", _ISO_DATE.sub("", condition)):
+            raise InputError(f"In `patients.include`, write the dates that '{name}' is compared with as '2020-01-31'.")
         return times(column)["clock"].alias(name)
-    if not re.search(rf"(?<!\w){re.escape(name)}{_AGAINST_TEXT}", condition, re.IGNORECASE):
+    if re.search(rf"{pattern}\s*(not\s+)?{_ORDER}|{_ORDER}\s*{pattern}", condition):
+        # As text, 9 would come after 10.
+        return numbers(column)
+    if not re.search(pattern + _AGAINST_TEXT, condition):
         values, unread = try_numbers(column)
         if not unread.any():
             return values.cast(pl.Boolean) if text.drop_nulls().is_in(list(TRUTH_WORDS)).all() else values
-    return canonical_labels(text)
+    return text.replace(TRUTH_WORDS)
 
 
 def _kind(dtype: pl.DataType) -> str:

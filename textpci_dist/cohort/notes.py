@@ -88,6 +88,6 @@ def _instant(zone: str | None) -> pl.Expr:
 
 def _latest(zone: str | None) -> pl.Expr:
     """The last moment that each time could mean. Databases write an unknown time of day as midnight."""
-    date_only = pl.col("clock") == pl.col("clock").dt.truncate("1d")
+    date_only = pl.any_horizontal(time == time.dt.truncate("1d") for time in (pl.col("clock"), _instant(zone)))
     rest_of_day = timedelta(days=1) - timedelta(microseconds=1)
     return pl.when(date_only).then(_instant(zone) + rest_of_day).otherwise(_instant(zone))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib import import_module
 from typing import Any, Self, TypeVar
 
 from rich.console import Console
@@ -74,7 +75,10 @@ class Engine:
 
     def map_shards(self, title: str, work: Callable[[Item], None], jobs: Sequence[Item]) -> None:
         """Run `work`, which writes its own output and may be run twice, on each job with Ray Data."""
-        self.map_pool(title, lambda gpus: work, jobs, Needs())
+        if jobs:
+            # Tasks, not actors: they reuse the workers that earlier stages have started.
+            worker = ShardWorker(lambda: work, self._attempts, self._visible)
+            self._map_rows(title, jobs, lambda row: worker(row), num_cpus=1, runtime_env={"env_vars": thread_limits(1)})
 
     def map_pool(
         self, title: str, build: Callable[[int], Callable[[Item], None]], jobs: Sequence[Item], needs: Needs
@@ -86,24 +90,28 @@ class Engine:
         pool = size_pool(needs, self._nodes(ray), len(jobs))
         # Start with what is running; the rest of the pool is what prompts the autoscaler.
         ready = sum(actors_on(node, pool, needs) for node in running_nodes(ray))
-        ray.data.DataContext.get_current().wait_for_min_actors_s = (
-            AUTOSCALER_PATIENCE_SECONDS if pool.gpus and not ready else -1
-        )
-        # The rows are made here and not by a read task, which a pool that holds every CPU would starve.
-        rows = [{"name": uuid.uuid4().hex, "job": pickle.dumps(job)} for job in jobs]
-        done = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
+        patience = AUTOSCALER_PATIENCE_SECONDS if pool.gpus and not ready else -1
+        self._data.DataContext.get_current().wait_for_min_actors_s = patience
+        first = max(1, min(ready, pool.size))
+        self._map_rows(
+            title,
+            jobs,
             ShardWorker,
             fn_constructor_args=(partial(build, pool.gpus), self._attempts, self._visible),
-            compute=ray.data.ActorPoolStrategy(
-                min_size=1, max_size=pool.size, initial_size=max(1, min(ready, pool.size))
-            ),
+            compute=self._data.ActorPoolStrategy(min_size=1, max_size=pool.size, initial_size=first),
             num_cpus=pool.threads,
             num_gpus=pool.gpus,
             runtime_env={"env_vars": thread_limits(pool.threads)},
         )
+
+    def _map_rows(self, title: str, jobs: Sequence[Any], worker: Any, **options: Any) -> None:
+        # The rows are made here and not by a read task, which a pool that holds every CPU would starve.
+        rows = [{"name": uuid.uuid4().hex, "job": pickle.dumps(job)} for job in jobs]
+        done = self._data.from_items(rows, override_num_blocks=len(rows)).map(worker, **options)
         batches = done.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
-        outcomes = (pickle.loads(cell) for batch in batches for cell in batch["outcome"].to_pylist())
-        self._collect(title, outcomes, len(jobs))
+        self._collect(
+            title, (pickle.loads(cell) for batch in batches for cell in batch["outcome"].to_pylist()), len(jobs)
+        )
 
     def _collect(self, title: str, outcomes: Iterable[Outcome], total: int) -> list[Any]:
         columns = (
@@ -128,14 +136,20 @@ class Engine:
         return self._ray.remote(Attempts).options(num_cpus=0, scheduling_strategy=here).remote()
 
     @cached_property
-    def _ray(self) -> Any:
-        self._open.enter_context(ray_session(self.resources.address, self.resources.cpus))
-        import ray.data
-
-        context = ray.data.DataContext.get_current()
+    def _data(self) -> Any:
+        """Ray Data, which takes seconds to import and which a study without notes never needs."""
+        data = import_module(f"{self._ray.__name__}.data")
+        context = data.DataContext.get_current()
         context.enable_progress_bars = False
         context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        return data
+
+    @cached_property
+    def _ray(self) -> Any:
+        self._open.enter_context(ray_session(self.resources.address, self.resources.cpus))
+        import ray
+
         for needs in (Needs(), *self._later_needs):
             size_pool(needs, self._nodes(ray), 1)
         if len(nodes := [node["NodeID"] for node in ray.nodes() if node["Alive"]]) > 1:

@@ -44,28 +44,33 @@ class PromptEncoder:
     def encode(self, question: Question, texts: Sequence[str]) -> list[list[int]]:
         """One prompt a text. A text that does not fit loses its end; the question is never cut."""
         budget = min(self.budget, question.max_tokens or self.budget)
-        if (bare := len(self._tokens(question, ""))) + _MIN_NOTE_TOKENS > budget:
+        if (bare := len(self._tokens(question, [""])[0])) + _MIN_NOTE_TOKENS > budget:
             raise InputError(
                 f"The prompt takes {bare} of the {budget} tokens allowed, which leaves no room for a note. "
                 "Shorten `proximal.prompt`, or raise `proximal.max_tokens`."
             )
-        return [self._fitted(question, text[: budget * _CHARACTERS_PER_TOKEN], budget) for text in texts]
-
-    def _fitted(self, question: Question, text: str, budget: int) -> list[int]:
         # A note that spells out a control token, such as </s>, must not end the prompt.
-        text = self._special.sub(" ", text.encode(errors="replace").decode())
-        while (excess := len(tokens := self._tokens(question, text)) - budget) > 0:
+        texts = [
+            self._special.sub(" ", text[: budget * _CHARACTERS_PER_TOKEN].encode(errors="replace").decode())
+            for text in texts
+        ]
+        prompts = zip(texts, self._tokens(question, texts), strict=True)
+        return [self._fitted(question, text, tokens, budget) for text, tokens in prompts]
+
+    def _fitted(self, question: Question, text: str, tokens: list[int], budget: int) -> list[int]:
+        while (excess := len(tokens) - budget) > 0:
             pieces = self._tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
             starts = [start for start, _ in pieces["offset_mapping"]]
             text = text[: min(starts[-excess], len(text) - 1) if excess < len(starts) else 0]
+            tokens = self._tokens(question, [text])[0]
         return tokens
 
-    def _tokens(self, question: Question, text: str) -> list[int]:
-        prompt = question.about(text)
+    def _tokens(self, question: Question, texts: Sequence[str]) -> list[list[int]]:
+        prompts = [question.about(text) for text in texts]
         if self._chat:
-            turn = [{"role": "user", "content": prompt}]
-            prompt = self._tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
-        return self._tokenizer(prompt, add_special_tokens=not self._chat, verbose=False)["input_ids"]
+            turns = [[{"role": "user", "content": prompt}] for prompt in prompts]
+            prompts = self._tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
+        return self._tokenizer(prompts, add_special_tokens=not self._chat, verbose=False)["input_ids"]
 
     def _answer_ids(self, word: str) -> list[int]:
         spellings = [space + form for form in (word, word.lower()) for space in ("", " ")]

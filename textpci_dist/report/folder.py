@@ -6,15 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from textpci_dist.errors import InputError
 from textpci_dist.report.page import render_report
 from textpci_dist.results import SMALL_COUNT, Results
+from textpci_dist.schemas import CSV_TABLES, OUTPUT_NAMES
 from textpci_dist.store import Location, exclusive
-
-CSV_TABLES = ("estimates", "diagnostics", "attrition", "terms", "baseline", "balance", "rmst", "curves", "sensitivity")
-_OUTPUTS = [
-    *(f"{name}.csv" for name in (*CSV_TABLES, "sweep", "private/proxy_scores", "private/term_examples")),
-    "sweep.svg",
-]
 
 
 def publish(
@@ -25,17 +21,29 @@ def publish(
     files = {f"{name}.csv": to_csv(results.tables[name]) for name in CSV_TABLES if name in results.tables}
     files |= {f"private/{name}.csv": to_csv(pl.concat(tables)) for name, tables in private.items()}
     files["report.html"] = render_report(results, manifest).encode()
-    write_together(folder, files, json.dumps(manifest, indent=2).encode())
+    write_together(folder, files, manifest)
 
 
-def write_together(folder: Location, files: Mapping[str, bytes], manifest: bytes) -> None:
+def write_together(folder: Location, files: Mapping[str, bytes], manifest: Mapping[str, Any]) -> None:
+    """Replace what earlier runs published in this folder, which must not pass for this one's, and nothing else."""
     with exclusive(folder / "private" / "publishing"):
-        # What an earlier study left in this folder must not pass for this one's.
-        stale = set(_OUTPUTS) - set(files) if (folder / "manifest.json").exists() else ()
-        for name in (*stale, "manifest.json"):
+        earlier = _published(folder)
+        (folder / "manifest.json").remove()
+        for name in set(earlier) - set(files):
             (folder / name).remove()
-        for name, content in {**files, "manifest.json": manifest}.items():
+        for name, content in files.items():
             (folder / name).write_bytes(content)
+        (folder / "manifest.json").write_bytes(json.dumps({**manifest, "files": list(files)}, indent=2).encode())
+
+
+def _published(folder: Location) -> list[str]:
+    if not (folder / "manifest.json").exists():
+        return []
+    try:
+        listed = json.loads((folder / "manifest.json").read_bytes())["files"]
+        return [name for name in listed if name in OUTPUT_NAMES]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder / 'manifest.json'} is not from a run, and would be overwritten. Move it.") from None
 
 
 def without_small_counts(results: Results) -> Results:

@@ -1,6 +1,5 @@
 """A sweep's table, figure and page. Every cell is in all three, so that none can be picked unseen."""
 
-import json
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -125,4 +124,4 @@ def publish_sweep(folder: Location, table: pl.DataFrame, manifest: Mapping[str, 
         )
     )
     files = {"sweep.csv": to_csv(table), "sweep.svg": svg, "report.html": page.encode()}
-    write_together(folder, files, json.dumps(manifest, indent=2).encode())
+    write_together(folder, files, manifest)

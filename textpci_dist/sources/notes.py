@@ -4,16 +4,17 @@ import hashlib
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from textpci_dist.errors import InputError
-from textpci_dist.schemas import NOTE, ROW
+from textpci_dist.schemas import NOTE, ROW, ROWS_A_FILE
 from textpci_dist.sources.delimited import MAX_CELL_CHARACTERS
 from textpci_dist.sources.tables import TableReader, open_tables
 from textpci_dist.store import Location
-from textpci_dist.study.tables import Notes
+from textpci_dist.study.tables import Notes, Spelling
+from textpci_dist.values.column import fold, missing_markers
 from textpci_dist.values.labels import canonical_ids
 
 MAX_SHARDS = 512
@@ -24,13 +25,14 @@ class NoteFiles:
     """Files of notes, each with the expressions that turn its columns into those of a stored note."""
 
     parts: list[tuple[TableReader, dict[str, pl.Expr]]]
+    spelling: Spelling = field(default_factory=Spelling)
 
     @classmethod
     def open(cls, settings: Notes) -> "NoteFiles":
         named = settings.model_dump(include=set(NOTE), exclude_none=True)
         roles = {role: pl.col(name.lower()) for role, name in named.items()}
         readers = open_tables(settings, {name.lower(): f"notes.{role}" for role, name in named.items()})
-        return cls([(reader, roles) for reader in readers])
+        return cls([(reader, roles) for reader in readers], settings)
 
     @property
     def files(self) -> list[Location]:
@@ -41,7 +43,7 @@ class NoteFiles:
         count = 0
         for reader, roles in self.parts:
             for batch in reader.batches():
-                yield _canonical(batch.select(ROW, **roles), count, reader.file)
+                yield _canonical(batch.select(ROW, **roles), count, reader.file, self.spelling)
                 count += len(batch)
 
 
@@ -49,11 +51,11 @@ def first_given(*columns: str) -> pl.Expr:
     return pl.coalesce(pl.col(name).cast(pl.String).str.strip_chars().replace("", None) for name in columns)
 
 
-def _canonical(cells: pl.DataFrame, first_note: int, file: Location) -> pl.DataFrame:
+def _canonical(cells: pl.DataFrame, first_note: int, file: Location, spelling: Spelling) -> pl.DataFrame:
     text = cells["text"].cast(pl.String).fill_null("")
     if (too_long := text.str.len_chars() > MAX_CELL_CHARACTERS).any():
         raise InputError(
-            f"{file}, row {cells[ROW].filter(too_long)[0]}: "
+            f"{file}, row {cells[ROW].filter(too_long)[0] % ROWS_A_FILE}: "
             f"the note is longer than the limit of {MAX_CELL_CHARACTERS:,} characters."
         )
     digests = [int.from_bytes(hashlib.sha256(note).digest()[:8]) for note in text.cast(pl.Binary)]
@@ -61,7 +63,7 @@ def _canonical(cells: pl.DataFrame, first_note: int, file: Location) -> pl.DataF
         note=pl.int_range(first_note, first_note + len(cells)),
         patient=canonical_ids(cells["patient"]),
         text=text,
-        blank=~text.str.contains(r"[\p{L}\p{N}]"),
+        blank=~text.str.contains(r"[\p{L}\p{N}]") | fold(text.str.head(100)).is_in(missing_markers(spelling)),
         digest=pl.Series(digests, dtype=pl.UInt64),
     )
     absent = [pl.lit(None).alias(name) for name in NOTE if name not in notes.columns]

@@ -1,8 +1,9 @@
 """One reader for every kind of table file."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from typing import Any, Self
@@ -11,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 from textpci_dist.errors import InputError, did_you_mean
-from textpci_dist.schemas import ROW
+from textpci_dist.schemas import ROW, ROWS_A_FILE
 from textpci_dist.sources.delimited import Header, find_header, read_rows
 from textpci_dist.store import Location
 from textpci_dist.study.tables import TableFile
@@ -38,10 +39,18 @@ def find_files(path: str) -> list[Location]:
         fixed = list(takewhile(lambda part: not set(part) & set("*?["), parts))
         folder = Location(location.filesystem, "/".join(fixed))
         candidates = folder.files(recursive=len(parts) - len(fixed) > 1) if fixed != parts else []
-        files = [file for file in candidates if fnmatchcase(file.path, location.path.replace("**/", "*"))]
+        files = [file for file in candidates if _matches(file.path.split("/"), parts)]
     if not files:
         raise InputError(f"No table file at {location}. Paths are relative to the study file.")
     return files
+
+
+def _matches(path: list[str], glob: list[str]) -> bool:
+    if glob[:1] == ["**"]:
+        return any(_matches(path[skipped:], glob[1:]) for skipped in range(len(path) + 1))
+    if not (path and glob):
+        return path == glob
+    return fnmatchcase(path[0], glob[0]) and _matches(path[1:], glob[1:])
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,8 @@ class TableReader:
     header: Header
     columns: tuple[str, ...]
     absent: tuple[str, ...]
+    # Its place among the files of a folder or glob, from 1; 0 for a file on its own.
+    number: int = 0
 
     @classmethod
     def open(cls, file: Location, encoding: str, columns: Mapping[str, str], optional: Sequence[str] = ()) -> Self:
@@ -71,7 +82,8 @@ class TableReader:
         names = [name.strip().lower() for name in self.header.names]
         places = [names.index(name) for name in self.columns]
         batches = self._parquet_batches(places) if _is_parquet(self.file) else self._text_batches(places)
-        return (batch.with_columns(pl.lit(None, pl.String).alias(name) for name in self.absent) for batch in batches)
+        added = [pl.lit(None, pl.String).alias(name) for name in self.absent]
+        return (batch.with_columns(pl.col(ROW) + self.number * ROWS_A_FILE, *added) for batch in batches)
 
     def _parquet_batches(self, places: list[int]) -> Iterator[pl.DataFrame]:
         names, first_row = [self.header.names[place] for place in places], 1
@@ -103,7 +115,8 @@ class TableReader:
 
 
 def open_tables(settings: TableFile, columns: Mapping[str, str]) -> list[TableReader]:
-    return [TableReader.open(file, settings.encoding, columns) for file in find_files(settings.path)]
+    readers = [TableReader.open(file, settings.encoding, columns) for file in find_files(settings.path)]
+    return readers if len(readers) == 1 else [replace(reader, number=n) for n, reader in enumerate(readers, 1)]
 
 
 def read_table(settings: TableFile, columns: Mapping[str, str]) -> Table:
@@ -133,8 +146,11 @@ def _parquet(file: Location) -> Iterator[Any]:
 def _check_columns(file: Location, header: list[str], columns: Mapping[str, str]) -> None:
     names = [name.strip().lower() for name in header]
     absent = [name for name in columns if name not in names]
-    # With no name recognised, the line may be a patient's row and not a header, so it is not quoted.
-    is_header = len(absent) < len(columns) or _is_parquet(file)
+    # A line that only happens to hold one wanted name may be a patient's row, so it is not quoted.
+    like_names = all(re.fullmatch(r"[^\W\d][\w.()%/ -]{0,59}|", name) and name.count(" ") < 3 for name in header)
+    is_header = _is_parquet(file) or (
+        2 * len(absent) <= len(columns) and like_names and not re.search(r"\d{4}", "".join(header))
+    )
     faults = [
         f"{file} has no column '{name}', which `{columns[name]}` names."
         + (did_you_mean(name, header) if is_header else "")

@@ -14,7 +14,8 @@ _RIDGE = 1e-9
 _MAX_STEPS = 40
 _STEPS_ON_FIRST_HESSIAN = 5
 _LARGEST_STEP = 2.0
-_CONVERGED = 1e-6
+# A step of a hundredth of a standard error leaves an error of well under a thousandth.
+_CONVERGED = 1e-4
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,11 @@ def refit_logistic(y: np.ndarray, x: np.ndarray, counts: np.ndarray, start: np.n
 
     A replicate lies so near the start that its first Hessian serves for several steps.
     """
-    beta = np.tile(start, (len(counts), 1))
-    active = np.arange(len(counts))
+    beta, active = np.tile(start, (len(counts), 1)), np.arange(len(counts))
     for number in range(_MAX_STEPS):
         renew = number == 0 or number >= _STEPS_ON_FIRST_HESSIAN
-        gradient, hessian = _derivatives(y, x, counts[active], beta[active], with_hessian=renew)
+        # At the start all replicates have one beta, and so share its fitted values.
+        gradient, hessian = _derivatives(y, x, counts[active], beta[active] if number else start, with_hessian=renew)
         if renew:
             inverse = np.linalg.inv(hessian + _RIDGE * np.eye(len(start)))
         step = (inverse @ gradient[:, :, None])[:, :, 0]
@@ -65,10 +66,15 @@ def refit_logistic(y: np.ndarray, x: np.ndarray, counts: np.ndarray, start: np.n
 def _derivatives(
     y: np.ndarray, x: np.ndarray, counts: np.ndarray, beta: np.ndarray, *, with_hessian: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    gradient, hessian = np.zeros(beta.shape), np.zeros((*beta.shape, beta.shape[1]))
+    p = x.shape[1]
+    gradient, hessian = np.zeros((len(counts), p)), np.zeros((len(counts), p, p))
     for rows in row_chunks(len(x)):
-        fitted = expit(beta @ x[rows].T)
-        gradient += ((y[rows] - fitted) * counts[:, rows]) @ x[rows]
+        # In place, which is faster than scipy's expit.
+        fitted = -beta @ x[rows].T
+        with np.errstate(over="ignore"):
+            np.exp(fitted, out=fitted)
+        np.reciprocal(np.add(fitted, 1, out=fitted), out=fitted)
         if with_hessian:
             hessian += weighted_grams(x[rows], fitted * (1 - fitted) * counts[:, rows])
+        gradient += (np.subtract(y[rows], fitted, out=fitted) * counts[:, rows]) @ x[rows]
     return gradient, hessian

@@ -32,7 +32,7 @@ def weighted_grams(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     p = x.shape[1]
     grams = np.zeros((len(weights), p, p))
     for rows in row_chunks(len(x)):
-        columns, chunk = np.ascontiguousarray(x[rows].T), weights[:, rows].astype(float)
+        columns, chunk = np.ascontiguousarray(x[rows].T), weights[:, rows].astype(float, copy=False)
         for j in range(p):
             grams[:, j, j:] += chunk @ (columns[j:] * columns[j]).T
     return grams + np.triu(grams, 1).swapaxes(1, 2)

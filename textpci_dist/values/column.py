@@ -6,7 +6,7 @@ from typing import NoReturn, Self
 import polars as pl
 
 from textpci_dist.errors import InputError
-from textpci_dist.schemas import ROW
+from textpci_dist.schemas import ROW, ROWS_A_FILE
 from textpci_dist.study.tables import Spelling
 
 # "None" and "Unknown" are absent on purpose: they are often real categories.
@@ -23,15 +23,20 @@ class Column:
 
     def text(self) -> pl.Series:
         """The cells in lower case and without padding; null where a value is missing."""
-        markers = [*MISSING_MARKERS, *(" ".join(mark.lower().split()) for mark in self.spelling.missing)]
+        if self.cells.dtype == pl.Duration:
+            raise InputError(
+                f"{self.source}: column '{self.cells.name}' holds durations. Give them as numbers of days."
+            )
         text = fold(self.cells.cast(pl.String))
-        return text.set(text.is_in(markers).fill_null(False), None)
+        return text.set(text.is_in(missing_markers(self.spelling)).fill_null(False), None)
 
     def refuse(self, faulty: pl.Series, problem: str, mend: str) -> NoReturn:
         """Raise an error that points at the first faulty row. It quotes no cell: any may identify a patient."""
         rows = self.rows.filter(faulty.fill_null(False))
         others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
-        raise InputError(f"{self.source}, column '{self.cells.name}', row {rows.min()!s}{others}: {problem}. {mend}")
+        file, row = divmod(rows.sort()[0], ROWS_A_FILE)
+        source = f"{self.source}, file {file} by name" if file else self.source
+        raise InputError(f"{source}, column '{self.cells.name}', row {row}{others}: {problem}. {mend}")
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,10 @@ class Table:
 
     def filter(self, keep: pl.Series) -> Self:
         return replace(self, frame=self.frame.filter(keep))
+
+
+def missing_markers(spelling: Spelling) -> list[str]:
+    return [*MISSING_MARKERS, *(" ".join(mark.lower().split()) for mark in spelling.missing)]
 
 
 def fold(text: pl.Series) -> pl.Series:

@@ -24,9 +24,7 @@ def try_numbers(column: Column) -> tuple[pl.Series, pl.Series]:
     if column.cells.dtype.is_numeric() or column.cells.dtype == pl.Boolean:
         values = column.cells.cast(pl.Float64).fill_nan(None)
         unread = values.is_infinite().fill_null(False)
-    elif not (column.semicolons or column.spelling.decimal) and _all_finite(
-        plain := column.cells.cast(pl.String).cast(pl.Float64, strict=False)
-    ):
+    elif (plain := _plain_numbers(column)) is not None:
         values, unread = plain, plain.is_null()
     else:
         text = column.text()
@@ -39,8 +37,12 @@ def try_numbers(column: Column) -> tuple[pl.Series, pl.Series]:
     return values.set(values.is_in(markers.to_list()).fill_null(False), None), unread
 
 
-def _all_finite(values: pl.Series) -> bool:
-    return bool(values.is_finite().fill_null(False).all())
+def _plain_numbers(column: Column) -> pl.Series | None:
+    """The quick road, for a column in which every cell is a number as programs write them."""
+    if column.cells.dtype != pl.String or column.semicolons or column.spelling.decimal:
+        return None
+    values = column.cells.cast(pl.Float64, strict=False)
+    return values if values.is_finite().fill_null(False).all() else None
 
 
 def _from_text(text: pl.Series, column: Column) -> pl.Series:

@@ -1,33 +1,36 @@
-"""From a study's files to the cohort that its analyses start from."""
+"""From a study's files to the cohort of each analysis."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
-from textpci_dist.cohort import covariates, include, notes, patients, streams
+from textpci_dist.cohort import covariates, include, notes, outcomes, patients, streams
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import InputError, did_you_mean
-from textpci_dist.schemas import NOTE
 from textpci_dist.sources.databases.derive import derive_patients, open_database
-from textpci_dist.sources.notes import Corpus, NoteFiles, shard_count
+from textpci_dist.sources.notes import NoteFiles
 from textpci_dist.sources.tables import find_files, read_table
-from textpci_dist.store import code_fingerprint, fingerprint
+from textpci_dist.store import Location
 from textpci_dist.study.source import COLUMNS, OUTCOMES, Source
 from textpci_dist.study.study import Study
+from textpci_dist.study.tables import Comparison
 from textpci_dist.values.column import Table
-from textpci_dist.workflows.context import Context
 
 
-def read_patients(study: Study, context: Context) -> Table:
+def patients_table(study: Study) -> tuple[Table, list[Location]]:
+    """The table, and the files that it came from."""
     columns = include.columns_in(study.patients) | study.patient_columns
     if study.source is None:
-        context.record_input("patients", find_files(study.patients.path))
-        return read_table(study.patients, columns)
-    _check_derived_columns(study.source, columns)
+        return read_table(study.patients, columns), find_files(study.patients.path)
+    for named in (include.columns_in(study.patients), study.patient_columns):
+        _check_derived_columns(study.source, named)
     database = open_database(study.source)
-    table = derive_patients(database)
-    context.record_input("patients", database.files_read)
-    return replace(table, spelling=study.patients)
+    return replace(derive_patients(database), spelling=study.patients), database.files_read
+
+
+def note_files(study: Study) -> NoteFiles:
+    assert study.notes
+    return open_database(study.source).notes() if study.source else NoteFiles.open(study.notes)
 
 
 def _check_derived_columns(source: Source, columns: dict[str, str]) -> None:
@@ -43,32 +46,8 @@ def _check_derived_columns(source: Source, columns: dict[str, str]) -> None:
                 "treatment did. To take them as known at time zero all the same, set "
                 "`source.diagnoses_as_baseline = true`."
             )
-        if name in OUTCOMES and key in ("patients.covariates", "patients.impute", "confounders.columns"):
+        if name in OUTCOMES and key != "outcome":
             raise InputError(f"`{key}` uses '{name}', which is known only after the treatment.")
-
-
-@dataclass(frozen=True)
-class Conversion:
-    files: NoteFiles
-    corpus: Corpus
-    shards: int
-
-    def __call__(self, _: object) -> None:
-        self.corpus.write(self.files.batches(), self.shards)
-
-
-def ingest(study: Study, context: Context) -> Corpus:
-    """The study's notes as shards, converted only if these files have not been before."""
-    assert study.notes
-    source = open_database(study.source).notes() if study.source else NoteFiles.open(study.notes)
-    shards = shard_count(source.files, context.engine.resources.shard_megabytes)
-    layout = study.source.kind if study.source else study.notes.model_dump(include={*NOTE, "encoding"})
-    key = fingerprint(context.record_input("notes", source.files), layout, shards, code_fingerprint("sources"))
-    corpus = Corpus(context.private / "notes" / key)
-    if not corpus.exists():
-        context.engine.workers_must_see(source.files)
-        context.engine.map_seeds("Reading notes", Conversion(source, corpus, shards), [None])
-    return corpus
 
 
 def base_cohort(study: Study, table: Table, index: pl.DataFrame | None) -> Cohort:
@@ -87,3 +66,50 @@ def base_cohort(study: Study, table: Table, index: pl.DataFrame | None) -> Cohor
     if index is None or study.notes is None:
         return cohort
     return notes.keep_pre_treatment(cohort, study.notes, study.patients.index_time, study.time_zone)
+
+
+def analysis_cohorts(study: Study, base: Cohort) -> tuple[dict[str, Cohort], dict[str, Cohort]]:
+    """For each analysis, the cohort of each comparison."""
+    pairs = study.treatment.comparisons
+    return (
+        {pair.name: proximal_cohort(base, study, pair) for pair in pairs if study.proximal},
+        {pair.name: discovery_cohort(base, study, pair) for pair in pairs if study.confounders},
+    )
+
+
+def proximal_cohort(base: Cohort, study: Study, comparison: Comparison) -> Cohort:
+    """The patients who have the outcome, every covariate, every proxy column and a note in every stream."""
+    assert study.proximal
+    cohort = base if study.semi_synthetic else patients.compare(base, comparison)
+    if study.outcome.column:
+        cohort = outcomes.add_outcome(cohort, study.outcome.column)
+    else:
+        cohort = outcomes.add_survival(cohort, study.outcome)
+    cohort = covariates.drop_incomplete(cohort, "covariate")
+    columns = {name: proxy.column for name, proxy in study.proximal.proxies.items() if proxy.column}
+    cohort = cohort.with_values(
+        {f"proxy:{name}": covariates.read_covariate(cohort, column, study.patients) for name, column in columns.items()}
+    )
+    cohort = covariates.drop_incomplete(cohort, "proxy")
+    if study.text_proxies and cohort.notes is not None:
+        cohort = streams.assign_streams(cohort, study.text_proxies)
+    patients.require_both_arms(cohort)
+    return cohort
+
+
+def discovery_cohort(base: Cohort, study: Study, comparison: Comparison) -> Cohort:
+    """The patients who have follow-up, every covariate and candidate, and a note if notes are read."""
+    assert study.confounders
+    cohort = outcomes.add_survival(patients.compare(base, comparison), study.outcome)
+    cohort = covariates.drop_incomplete(cohort, "covariate")
+    banned = {name.lower() for name in study.confounders.ban}
+    columns = [name for name in study.confounders.columns if name.lower() not in banned]
+    cohort = cohort.with_values(
+        {f"candidate:{name}": covariates.read_covariate(cohort, name, study.patients) for name in columns}
+    )
+    cohort = covariates.drop_incomplete(cohort, "candidate")
+    if cohort.notes is not None:
+        cohort = streams.keep_categories(cohort, study.confounders.categories)
+        cohort = cohort.keep_patients_with(cohort.note_index, "Has a pre-treatment note")
+    patients.require_both_arms(cohort)
+    return cohort

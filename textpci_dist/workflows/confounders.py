@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-from textpci_dist.cohort import covariates, outcomes, patients, streams
 from textpci_dist.cohort.baseline import baseline_table
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.confounders.design import Design
@@ -13,28 +12,9 @@ from textpci_dist.results import Results
 from textpci_dist.store import code_fingerprint, fingerprint
 from textpci_dist.study.confounders import TERM_PREFIX, Confounders
 from textpci_dist.study.study import Study
-from textpci_dist.study.tables import Comparison
 from textpci_dist.values.covariates import dummy_coded
 from textpci_dist.workflows.analyses import Analysis
 from textpci_dist.workflows.terms import TermCounts
-
-
-def discovery_cohort(base: Cohort, study: Study, comparison: Comparison) -> Cohort:
-    """The patients who have follow-up, every covariate and candidate, and a note if notes are read."""
-    assert study.confounders
-    cohort = outcomes.add_survival(patients.compare(base, comparison), study.outcome)
-    cohort = covariates.drop_incomplete(cohort, "covariate")
-    banned = {name.lower() for name in study.confounders.ban}
-    columns = [name for name in study.confounders.columns if name.lower() not in banned]
-    cohort = cohort.with_values(
-        {f"candidate:{name}": covariates.read_covariate(cohort, name, study.patients) for name in columns}
-    )
-    cohort = covariates.drop_incomplete(cohort, "candidate")
-    if cohort.notes is not None:
-        cohort = streams.keep_categories(cohort, study.confounders.categories)
-        cohort = cohort.keep_patients_with(cohort.note_index, "Has a pre-treatment note")
-    patients.require_both_arms(cohort)
-    return cohort
 
 
 def discovery_analysis(cohort: Cohort, text: TermCounts | None, study: Study, comparison: str) -> Analysis:

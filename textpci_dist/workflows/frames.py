@@ -14,12 +14,12 @@ from textpci_dist.stats.mapping import in_this_process
 from textpci_dist.study.loading import validate
 from textpci_dist.study.study import Study
 from textpci_dist.values.column import Table
-from textpci_dist.workflows.cohorts import base_cohort
-from textpci_dist.workflows.confounders import discovery_analysis, discovery_cohort
-from textpci_dist.workflows.proximal import proximal_analysis, proximal_cohort
+from textpci_dist.workflows.cohorts import base_cohort, discovery_cohort, proximal_cohort
+from textpci_dist.workflows.confounders import discovery_analysis
+from textpci_dist.workflows.proximal import proximal_analysis
 
 _SOURCE = "The frame"
-_PATIENT_KEYS, _OUTCOME_KEYS = ("impute", "bands", "missing"), ("landmark", "event_value")
+_PATIENT_KEYS, _OUTCOME_KEYS = ("categorical", "impute", "bands", "missing"), ("landmark", "event_value")
 
 
 def proximal_effect(
@@ -108,10 +108,17 @@ def _study_of(frame: Any, patients: dict[str, Any], **sections: Any) -> tuple[St
             raise InputError(f"{_SOURCE} has no column '{name}'.{did_you_mean(name, map(str, frame.columns))}")
         if len(names[name]) > 1:
             raise InputError(f"{_SOURCE} has more than one column '{name}', if letter case is ignored.")
-        return pl.Series(name, frame[names[name][0]])
+        cells = frame[names[name][0]]
+        if not isinstance(cells, pl.Series) and cells.dtype.name in ("category", "object"):
+            cells = cells.infer_objects()
+            cells = cells.astype("string") if cells.dtype.name in ("category", "object") else cells
+        return pl.Series(name, cells)
 
     cells = pl.DataFrame([column(name) for name in study.patient_columns if name != ROW])
-    # A frame has types, so its text is categories even where it looks like numbers.
-    text = tuple(name for name, kind in cells.schema.items() if kind == pl.String and not study.patients.missing)
-    study = study.model_copy(update={"patients": study.patients.model_copy(update={"categorical": text})})
+    # A frame has types, so its text is categories even where it looks like numbers, unless a marker made it text.
+    markers = list(study.patients.missing)
+    text = tuple(series.name for series in cells if series.dtype == pl.String and not series.is_in(markers).any())
+    study = study.model_copy(
+        update={"patients": study.patients.model_copy(update={"categorical": study.patients.categorical + text})}
+    )
     return study, base_cohort(study, Table(cells.with_row_index(ROW), _SOURCE, study.patients), None)

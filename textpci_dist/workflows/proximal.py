@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from textpci_dist.cohort import covariates, outcomes, patients, streams
+from textpci_dist.cohort import patients
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import InputError
 from textpci_dist.labelling.models import Model
@@ -18,29 +18,8 @@ from textpci_dist.results import Diagnostic, Results
 from textpci_dist.store import code_fingerprint, fingerprint
 from textpci_dist.study.proximal import Estimation, Proximal
 from textpci_dist.study.study import Study
-from textpci_dist.study.tables import Comparison
 from textpci_dist.values.covariates import dummy_coded
 from textpci_dist.workflows.analyses import Analysis
-
-
-def proximal_cohort(base: Cohort, study: Study, comparison: Comparison) -> Cohort:
-    """The patients who have the outcome, every covariate, every proxy column and a note in every stream."""
-    assert study.proximal
-    cohort = base if study.semi_synthetic else patients.compare(base, comparison)
-    if study.outcome.column:
-        cohort = outcomes.add_outcome(cohort, study.outcome.column)
-    else:
-        cohort = outcomes.add_survival(cohort, study.outcome)
-    cohort = covariates.drop_incomplete(cohort, "covariate")
-    columns = {name: proxy.column for name, proxy in study.proximal.proxies.items() if proxy.column}
-    cohort = cohort.with_values(
-        {f"proxy:{name}": covariates.read_covariate(cohort, column, study.patients) for name, column in columns.items()}
-    )
-    cohort = covariates.drop_incomplete(cohort, "proxy")
-    if study.text_proxies and cohort.notes is not None:
-        cohort = streams.assign_streams(cohort, study.text_proxies)
-    patients.require_both_arms(cohort)
-    return cohort
 
 
 def keep_readable(cohort: Cohort, passages: pl.DataFrame, settings: Proximal) -> Cohort:

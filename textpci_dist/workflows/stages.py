@@ -2,12 +2,11 @@
 
 from functools import partial
 
-from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.results import Diagnostic, Results, finding
 from textpci_dist.study.confounders import TERM_PREFIX
 from textpci_dist.study.proximal import Proximal
 from textpci_dist.study.study import Study
-from textpci_dist.workflows import STAGES, cohorts, confounders, labelling, passages, proximal, terms
+from textpci_dist.workflows import STAGES, cohorts, confounders, ingest, labelling, passages, proximal, terms
 from textpci_dist.workflows.analyses import Analysis
 from textpci_dist.workflows.context import Context
 
@@ -15,19 +14,19 @@ from textpci_dist.workflows.context import Context
 def prepare(study: Study, context: Context, until: str = STAGES[-1]) -> list[Analysis]:
     """Do every stage before estimation, and return the analyses; or none, if `until` is one of those stages."""
     with context.stage("ingest"):
-        table = cohorts.read_patients(study, context)
+        table = ingest.read_patients(study, context)
         if study.reads_notes:
             # Faults in the patients table or a model's name should not wait for hours of notes to be read.
-            analysis_cohorts(study, cohorts.base_cohort(study, table, None))
+            cohorts.analysis_cohorts(study, cohorts.base_cohort(study, table, None))
         models = labelling.find_models(study.text_proxies, context) if until in STAGES[-2:] else {}
         extractor = terms.find_extractor(study.confounders, context) if study.confounders and study.notes else None
-        corpus = cohorts.ingest(study, context) if study.reads_notes else None
+        corpus = ingest.read_notes(study, context) if study.reads_notes else None
     if until == "ingest":
         return []
 
     with context.stage("cohort"):
         base = cohorts.base_cohort(study, table, corpus.index() if corpus else None)
-        for_proximal, for_discovery = analysis_cohorts(study, base)
+        for_proximal, for_discovery = cohorts.analysis_cohorts(study, base)
     if until == "cohort":
         return []
 
@@ -75,15 +74,6 @@ def estimate(study: Study, analyses: list[Analysis], context: Context) -> Result
         for comparison, examples in context.term_examples.items():
             context.keep_private("term_examples", examples(results.where(comparison=comparison).terms), comparison)
     return Results.combine([results, *(_remarks(study, part, results) for part in results.parts())])
-
-
-def analysis_cohorts(study: Study, base: Cohort) -> tuple[dict[str, Cohort], dict[str, Cohort]]:
-    """For each analysis, the cohort of each comparison."""
-    pairs = study.treatment.comparisons
-    return (
-        {pair.name: proximal.proximal_cohort(base, study, pair) for pair in pairs if study.proximal},
-        {pair.name: confounders.discovery_cohort(base, study, pair) for pair in pairs if study.confounders},
-    )
 
 
 def _with_spellings(settings: Proximal, extractor: terms.Extractor | None) -> Proximal:

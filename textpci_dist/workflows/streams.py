@@ -17,7 +17,7 @@ from textpci_dist.store import Location
 from textpci_dist.study.loading import load_study
 from textpci_dist.values.covariates import dummy_coded
 from textpci_dist.values.numbers import numbers
-from textpci_dist.workflows import cohorts, labelling, passages
+from textpci_dist.workflows import cohorts, ingest, labelling, passages
 from textpci_dist.workflows.context import open_context
 
 
@@ -28,8 +28,8 @@ def rank_streams(study: str | os.PathLike[str], out: str | os.PathLike[str], **r
     if proximal is None or len(proximal.conditions) > 1 or len(settings.treatment.comparisons) > 1:
         raise InputError("Ranking streams needs a [proximal] section with one condition, and one comparison.")
     with open_context(out, **resources) as context:
-        table, models = cohorts.read_patients(settings, context), labelling.find_models(settings.text_proxies, context)
-        corpus = cohorts.ingest(settings, context) if models else None
+        table, models = ingest.read_patients(settings, context), labelling.find_models(settings.text_proxies, context)
+        corpus = ingest.read_notes(settings, context) if models else None
         cohort = cohorts.base_cohort(settings, table, corpus.index() if corpus else None)
         cohort = covariates.drop_incomplete(patients.compare(cohort, settings.treatment.comparisons[0]), "covariate")
         scores = cohort.patients.select("patient").with_columns(

@@ -127,6 +127,8 @@ def extract_terms(base: Cohort, corpus: Corpus, extractor: Extractor, context: C
     jobs = plan_shards(
         corpus, keep_categories(base, settings.categories).note_index, [], context.private / "terms", key
     )
-    needs = Needs(memory_bytes=SPACY_BYTES if extractor.revision else 0)
-    context.engine.map_pool("Finding terms", extractor, unfinished(jobs), needs)
+    if extractor.revision:
+        context.engine.map_pool("Finding terms", extractor, unfinished(jobs), Needs(memory_bytes=SPACY_BYTES))
+    else:
+        context.engine.map_shards("Finding terms", extractor(0), unfinished(jobs))
     return TermCounts(extractor, jobs)

@@ -94,6 +94,7 @@ def _treatment(database: Database, first: pl.DataFrame) -> pl.DataFrame:
         )
     records = records.join(first, on="patient", suffix="_first")
     within_stay = pl.col("started").dt.date().is_between(pl.col("admitted").dt.date(), pl.col("discharged").dt.date())
-    # A record that names no admission belongs to the one in which it falls.
-    own = records.filter((pl.col("admission") == pl.col("admission_first")).fill_null(within_stay))
+    # OMOP may file a dose under the emergency visit that led to the stay, or under none.
+    unplaced = pl.col("started").is_null() & (pl.col("admission").fill_null("0") == "0")
+    own = records.filter((pl.col("admission") == pl.col("admission_first")) | within_stay | unplaced)
     return own.group_by("patient").agg(pl.col("started").min(), undated=pl.col("started").has_nulls(), records=pl.len())

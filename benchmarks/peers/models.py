@@ -1,0 +1,105 @@
+"""Scoring and labelling against `generate`, and on a GPU against the bare engine."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+import torch
+import transformers
+from pairs import Contest, within
+from sklearn.metrics import roc_auc_score
+
+from peers.reports import reports
+from textpci_dist.labelling.backends import load_scorer
+from textpci_dist.labelling.models import find_model
+from textpci_dist.labelling.passages import BestPassages, FirstWindow
+from textpci_dist.labelling.prompts import Question
+from textpci_dist.text.cleaning import clean
+
+T5, DECODER = "google/flan-t5-base", "allenai/OLMo-2-0425-1B-Instruct"
+QUESTION = Question("squamous cell carcinoma")
+
+
+def _passages(texts: pl.Series) -> list[str]:
+    choose = BestPassages((QUESTION.condition,), 2, 20)
+    return [choose([text]) for text in clean(texts)]
+
+
+class Generator:
+    """One prompt at a time, until the answer ends. P(yes) is read from the first step."""
+
+    def __init__(self) -> None:
+        folder = find_model(T5).folder()
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        self.network = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder)
+        self.answers = self.tokenizer.convert_tokens_to_ids(["▁Yes", "▁yes", "▁No", "▁no"])
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        scores = []
+        for text in texts:
+            prompt = self.tokenizer(QUESTION.about(text), return_tensors="pt", verbose=False)
+            reply = self.network.generate(**prompt, max_new_tokens=3, output_logits=True, return_dict_in_generate=True)
+            scores.append(float(reply.logits[0][0, self.answers].softmax(0)[:2].sum()))
+        return np.array(scores)
+
+
+def _same_labels(ours: np.ndarray, peer: np.ndarray) -> str:
+    within(np.mean((ours > 0.5) != (peer > 0.5)), 0.01, "labels")
+    return within(np.abs(ours - peer).max(), 0.05, "scores")
+
+
+def scoring() -> Iterator[Contest]:
+    scorer, generate = load_scorer(find_model(T5)), Generator()
+    scorer.score(QUESTION, ["warm"]), generate(["warm"])
+    for n in (60, 6):
+        texts = list(dict.fromkeys(_passages(reports(n)["text"])))
+        yield Contest(
+            f"{len(texts)} prompts", partial(scorer.score, QUESTION, texts), partial(generate, texts), _same_labels
+        )
+
+
+def _no_lower_auc(truth: pl.Series, ours: np.ndarray, peer: np.ndarray) -> str:
+    mine, theirs = (roc_auc_score(truth, scores) for scores in (ours, peer))
+    # A handful of reports cannot rank two methods.
+    if len(truth) >= 20:
+        within(theirs - mine, 0, "AUCs")
+    return f"AUC {mine:.2f} against {theirs:.2f}"
+
+
+def labelling() -> Iterator[Contest]:
+    scorer, generate = load_scorer(find_model(T5)), Generator()
+    scorer.score(QUESTION, ["warm"]), generate(["warm"])
+
+    def ours(texts: pl.Series) -> np.ndarray:
+        return scorer.score(QUESTION, _passages(texts))
+
+    def peer(texts: pl.Series) -> np.ndarray:
+        return generate([FirstWindow(470)([text]) for text in texts])
+
+    for n in (20, 2):
+        texts, truth = reports(n)
+        yield Contest(f"{n} reports", partial(ours, texts), partial(peer, texts), partial(_no_lower_auc, truth))
+
+
+def gpu() -> Iterator[Contest]:
+    """Needs the vllm extra. Prefix caching is off, or a repeated run would be free."""
+    if not torch.cuda.is_available():
+        return
+    from textpci_dist.labelling.vllm_scorer import VllmScorer
+
+    scorer = VllmScorer(find_model(DECODER, "vllm", "bfloat16"), enable_prefix_caching=False)
+    yes, no = scorer.encoder.yes, scorer.encoder.no
+
+    def bare(prompts: list[list[int]]) -> np.ndarray:
+        chances = np.exp(scorer.answer_logits(prompts, yes + no))
+        return chances[:, : len(yes)].sum(axis=1) / chances.sum(axis=1)
+
+    for copies in (10, 1):
+        texts = [
+            f"{copy}. {text}" for copy in range(copies) for text in dict.fromkeys(_passages(reports(1000)["text"]))
+        ]
+        prompts = scorer.encoder.encode(QUESTION, texts)
+        yield Contest(
+            f"{len(texts):,} prompts", partial(scorer.score, QUESTION, texts), partial(bare, prompts), _same_labels
+        )

@@ -1,0 +1,133 @@
+"""The bootstrap against a pandas loop; the Lasso and Cox against R."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from pairs import Contest, SelfTimed, within
+from scipy import sparse
+from scipy.special import expit
+from sklearn.linear_model import LinearRegression, LogisticRegression
+
+from textpci_dist import proximal_effect
+from textpci_dist.simulate.scenarios import ProximalScenario
+from textpci_dist.stats.cox import fit_cox
+from textpci_dist.stats.lasso import Lasso
+from textpci_dist.stats.resampling import stratified_folds
+
+COVARIATES = ["age", *(f"c{number}" for number in range(9))]
+
+
+def bootstrap_frame(n: int) -> pl.DataFrame:
+    rng = np.random.default_rng(0)
+    return (
+        ProximalScenario(n=n).draw(rng).cast(pl.Float64).hstack(pl.DataFrame(rng.normal(size=(n, 9)), COVARIATES[1:]))
+    )
+
+
+def our_intervals(frame: pl.DataFrame, replicates: int, estimator: str = "two_stage") -> np.ndarray:
+    arguments = {"w": "w", "z": "z1", "covariates": COVARIATES, "bootstraps": replicates, "estimator": estimator}
+    results = proximal_effect(frame, treatment="a", outcome="y", **arguments)
+    effect = results.estimates.filter(method="two_stage").select("ci_low", "ci_high").row(0)
+    return np.array([effect, results.diagnostics.filter(name="odds_ratio").select("low", "high").row(0)])
+
+
+def _loop_intervals(frame: pl.DataFrame, replicates: int) -> np.ndarray:
+    table, draws = frame.to_pandas(), []
+    for replicate in range(replicates):
+        sample = table.sample(frac=1, replace=True, random_state=replicate)
+        instruments = sample[["a", "z1", *COVARIATES]]
+        sample["fitted"] = LinearRegression().fit(instruments, sample["w"]).predict(instruments)
+        effect = LinearRegression().fit(sample[["a", "fitted", *COVARIATES]], sample["y"]).coef_[0]
+        odds = LogisticRegression(C=np.inf).fit(sample[["z1", *COVARIATES]], sample["w"]).coef_[0, 0]
+        draws.append((effect, np.exp(odds)))
+    return np.quantile(draws, [0.025, 0.975], axis=0).T
+
+
+def bootstrap() -> Iterator[Contest]:
+    def agreement(ours: np.ndarray, peer: np.ndarray) -> str:
+        # The two draw different resamples.
+        return within((np.abs(ours - peer) / np.diff(peer)).max(), 0.15, "interval ends, in widths,")
+
+    our_intervals(bootstrap_frame(500), 10)
+    for n in (15_000, 1500):
+        frame = bootstrap_frame(n)
+        yield Contest(
+            f"n = {n:,}", partial(our_intervals, frame, 1000), partial(_loop_intervals, frame, 1000), agreement
+        )
+
+
+def _in_r(folder: Path, task: str, form: str = "") -> SelfTimed:
+    subprocess.run(
+        ["Rscript", Path(__file__).with_name("survival.R"), task, folder, form], check=True, stderr=subprocess.DEVNULL
+    )
+    return SelfTimed(**json.loads((folder / "answer.json").read_text()))
+
+
+def _survival_problem(x: np.ndarray, folder: Path, folds: int) -> pl.DataFrame:
+    rng, n = np.random.default_rng(1), len(x)
+    signal = x[:, :10] / x[:, :10].std(axis=0) @ np.resize([0.35, -0.25], 10)
+    death, censoring = rng.exponential(2000 / np.exp(signal)), rng.uniform(0, 2000, n)
+    rows = pl.DataFrame(
+        {
+            "treated": (rng.random(n) < expit(signal)).astype(int),
+            "time": np.ceil(np.minimum(death, censoring)),
+            "event": (death < censoring).astype(int),
+            "weight": rng.uniform(0.5, 2, n),
+            "fold": stratified_folds(death < censoring, folds, rng) + 1,
+        }
+    )
+    rows.write_csv(folder / "rows.csv")
+    x.tofile(folder / "x.bin")
+    return rows
+
+
+def _our_lasso(x: sparse.csc_array, rows: pl.DataFrame, family: str) -> tuple[np.ndarray, np.ndarray]:
+    outcome = ("event", "time") if family == "cox" else ("treated",)
+    lasso = Lasso.of(x, *(rows[name].to_numpy() for name in outcome))
+    steps = lasso.cross_validate(rows["fold"].to_numpy()).choice("lambda.min") + 1
+    return lasso.lambdas[:steps], lasso.steps(steps)[-1].beta
+
+
+def _against_exact(folder: Path, family: str, ours: tuple[np.ndarray, np.ndarray], _: object) -> str:
+    np.savetxt(folder / "lambdas.txt", ours[0])
+    return within(np.abs(ours[1] - _in_r(folder, family, "exact").answer).max(), 5e-3, "coefficients")
+
+
+def lasso() -> Iterator[Contest]:
+    rng = np.random.default_rng(0)
+    for n, p in ((1373, 509), (749, 1007), (20_000, 1000), (2000, 1000)):
+        x = rng.random((n, p)) * (rng.random((n, p)) < 0.1)
+        for family, folds in (("cox", 10), ("logistic", 5)):
+            with tempfile.TemporaryDirectory() as name:
+                folder = Path(name)
+                ours = partial(_our_lasso, sparse.csc_array(x), _survival_problem(x, folder, folds), family)
+                if n == 1373:
+                    ours()
+                    # Which form suits R is settled on the smallest problem. Sparse only gains with size.
+                    form = min(("sparse", "dense"), key=lambda form: _in_r(folder, family, form).seconds)
+                peer = partial(_in_r, folder, family, form)
+                yield Contest(
+                    f"{family}, {n:,} × {p:,} (R {form})", ours, peer, partial(_against_exact, folder, family)
+                )
+
+
+def _our_cox(x: np.ndarray, rows: pl.DataFrame) -> np.ndarray:
+    fit = fit_cox(rows["time"].to_numpy(), rows["event"].to_numpy(), x, rows["weight"].to_numpy())
+    return np.array([(fit[column].value, fit[column].se) for column in range(x.shape[1])]).T
+
+
+def cox() -> Iterator[Contest]:
+    def agreement(ours: np.ndarray, peer: dict[str, list[float]]) -> str:
+        return within(np.abs(ours - [peer["coef"], peer["se"]]).max(), 1e-6, "coefficients and SEs")
+
+    for n in (20_000, 200_000):
+        x = np.random.default_rng(0).normal(size=(n, 11))
+        with tempfile.TemporaryDirectory() as name:
+            ours = partial(_our_cox, x, _survival_problem(x, Path(name), 1))
+            yield Contest(f"n = {n:,}", ours, partial(_in_r, Path(name), "coxph"), agreement)

@@ -1,0 +1,73 @@
+"""Both extractors against spaCy's whole pipeline. TEXTPCI_SPACY_MODEL names the folder of that pipeline."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import spacy
+from pairs import Contest, within
+
+from peers.reports import reports
+from textpci_dist.study.confounders import Confounders
+from textpci_dist.text.entities import EntityLemmas
+from textpci_dist.text.statements import statements
+from textpci_dist.workflows.terms import Extractor
+
+EXTRACTOR = Extractor(Confounders(), None)
+
+
+def _model() -> str:
+    return str(next(Path(os.environ["TEXTPCI_SPACY_MODEL"]).rglob("config.cfg")).parent)
+
+
+def _notes(n: int) -> pl.DataFrame:
+    return reports(n).with_row_index("patient")
+
+
+def _lemmas(nlp: Any, notes: pl.DataFrame) -> list[set[str]]:
+    return [
+        {form.lower() for token in doc for form in (token.text, token.lemma_)}
+        for doc in nlp.pipe(notes["text"], batch_size=32)
+    ]
+
+
+def words() -> Iterator[Contest]:
+    def agreement(ours: pl.DataFrame, peer: list[set[str]]) -> str:
+        # The peer keeps negated words, so it can only be asked whether it saw ours.
+        share = sum(term in peer[patient] for patient, term, _ in ours.rows()) / len(ours)
+        within(1 - share, 0.15, "terms")
+        return f"{share:.0%} of our terms are its words or lemmas"
+
+    nlp = spacy.load(_model())
+    EXTRACTOR.count(None, _notes(2))
+    for n in (200, 20):
+        notes = _notes(n)
+        yield Contest(f"{n} reports", partial(EXTRACTOR.count, None, notes), partial(_lemmas, nlp, notes), agreement)
+
+
+def _entities(nlp: Any, text: pl.Series) -> list[str]:
+    lines = [[line.strip() for line in note.split("\n") if line.strip()] for note in text]
+    docs = nlp.pipe(line for note in lines for line in note)
+    return [
+        "\n".join(" ".join(token.lemma_ for token in entity) for _ in note for entity in next(docs).ents)
+        for note in lines
+    ]
+
+
+def scispacy() -> Iterator[Contest]:
+    def agreement(ours: pl.Series, peer: list[str]) -> str:
+        owners = pl.int_range(len(ours), eager=True)
+        mine, theirs = (
+            set(EXTRACTOR.vocabulary.count(owners, text, bigrams=False).drop("count").rows())
+            for text in (ours, pl.Series(peer))
+        )
+        within(len(mine ^ theirs) / len(mine | theirs), 0.02, "terms")
+        return f"{len(mine & theirs) / len(mine | theirs):.1%} of terms equal"
+
+    ours, nlp = EntityLemmas(_model(), abbreviations=False), spacy.load(_model())
+    for n in (100, 10):
+        text = statements(_notes(n)["text"], EXTRACTOR.settings)
+        yield Contest(f"{n} reports", partial(ours, text), partial(_entities, nlp, text), agreement)
