@@ -54,7 +54,7 @@ def test_each_condition_is_counted_and_none_shows_an_id():
         ("age >>", "not a SQL condition"),
         ("age + 1", "true or false"),
         ("sex > 3", "not a number"),
-        ("sex = 3", "'sex' as text"),
+        ("sex != 3", "not a number"),
         ("start > '01/02/2020'", "write the dates"),
         ("age > 99", "No patient"),
     ],

@@ -121,6 +121,12 @@ def test_a_term_seen_only_in_survivors_has_no_hazard_ratio():
     assert (primary(results)["estimate"], primary(results)["verdict"]) == (pytest.approx(limit, rel=1e-5), "fail")
 
 
+def test_a_small_category_with_no_event_does_not_withhold_the_answer():
+    results = analyse(FRAME.with_columns(rare=~pl.col("died") & (ROW % 50 == 0)), covariates=["age", "rare"])
+    assert "struct:rare" in diagnostic(results, "separation", **PRIMARY)["message"]
+    assert primary(results)["verdict"] == "pass"
+
+
 def test_an_arm_with_no_event_has_no_hazard_ratio():
     results = analyse(FRAME.with_columns(died=pl.col("died") & ~pl.col("a")))
     assert set(results.estimates.select("estimate", "verdict").rows()) == {(None, "fail")}

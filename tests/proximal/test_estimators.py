@@ -135,3 +135,23 @@ def test_the_sensitivity_curve_recovers_the_truth_at_the_true_dependence():
     assert curve.filter(share=share).select((pl.col("ci_low") < 0.1) & (pl.col("ci_high") > 0.1)).item()
     tipping = diagnostic(results, "sensitivity")["value"]
     assert curve.filter(share=tipping)["ci_low"].item() <= 0 < curve.filter(pl.col("share") < tipping)["ci_low"].min()
+
+
+def test_rare_labels_that_never_coincide_are_not_strong():
+    place = pl.int_range(pl.len()) % 100
+    results = analyse(draw(n=2000).with_columns(w=place == 0, z1=place == 1, z2=place == 2), estimator="two_stage")
+    assert (primary(results)["verdict"], diagnostic(results, "anderson_rubin")["high"]) == ("fail", np.inf)
+
+
+def test_a_useless_spare_proxy_cannot_pass_a_dependent_one():
+    results = analyse(draw("noise in Z", n=600).with_columns(z1=pl.col("w") ^ (pl.int_range(pl.len()) % 30 == 0)))
+    assert (diagnostic(results, "overidentification")["verdict"], primary(results)["verdict"]) == (
+        "not_evaluated",
+        "fail",
+    )
+
+
+@pytest.mark.parametrize(("a", "name"), [(pl.col("age") > 0, "overlap"), (pl.int_range(pl.len()) < 2, "sample_size")])
+def test_arms_that_cannot_be_compared_fail(a, name):
+    results = analyse(draw(n=2000).with_columns(a=a), estimator="two_stage")
+    assert (diagnostic(results, name)["verdict"], primary(results)["verdict"]) == ("fail", "fail")

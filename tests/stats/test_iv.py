@@ -45,15 +45,15 @@ def test_two_stage_and_hansen_j_equal_the_textbook_formulas(seed):
 def test_first_stage_f_equals_statsmodels(seed):
     _, w, z, exogenous, _, q = problem(seed)
     expected = sm.OLS(w[:, 0], q).fit(cov_type="HC0").f_test(np.eye(7)[3:]).fvalue
-    assert first_stage_f(w[:, :1], z, exogenous)[0] == pytest.approx(expected, rel=1e-8)
+    assert first_stage_f(w[:, :1], z, exogenous).robust[0] == pytest.approx(expected, rel=1e-8)
 
 
 def test_two_w_that_z_predicts_through_one_signal_are_weak():
     rng = np.random.default_rng(0)
     u = rng.normal(size=(3000, 1))
     w, z = (u + rng.normal(size=(3000, 2)) for _ in range(2))
-    assert first_stage_f(w[:, :1], z, np.ones_like(u))[0] > 100
-    assert first_stage_f(w, z, np.ones_like(u)).max() < 10
+    assert first_stage_f(w[:, :1], z, np.ones_like(u)).robust[0] > 100
+    assert first_stage_f(w, z, np.ones_like(u)).robust.max() < 10
 
 
 @SEEDS

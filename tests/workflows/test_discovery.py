@@ -78,9 +78,10 @@ def test_several_pairs_with_forced_and_banned_terms(finished):
         finished[0],
         patients,
         treatment={"treated": None, "control": None, "pairs": pairs},
-        confounders={"force": ["Migraines"], "ban": ["text:anaemia"]},
+        confounders={"force": ["Migraines"], "ban": ["text:anaemia", "dementya"]},
     )
     assert "text:anemia" not in results.terms["term"]
+    assert "dementya" in results.diagnostics.filter(name="unused_bans")["message"][0]
     with_notes = patients.join(HOSPITAL.notes, on="patient_id", how="semi")
     for part, pair in zip(results.parts(), pairs, strict=True):
         assert "text:migraine" in intersection(part)

@@ -14,6 +14,7 @@ _QUOTED = re.compile(r"'([^']*)'")
 _ISO_DATE = re.compile(r"'\d{4}-\d\d-\d\d")
 _DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|[a-z]+\.? \d+,? \d{4}|\d\d[a-z]{3}\d{4}"
 _AGAINST_TEXT = r"\"?\s*(=|!=|<>|(not\s+)?(i?like|in\s*\())\s*'"
+_AGAINST_NUMBER = r"(=|!=|<>|in\s*\()\s*-?\d"
 _ORDER = r"(<(?!>)|(?<!<)>|\bbetween\b)=?"
 # Another identifier than the study's: by its name, or by a long number that it must equal.
 _IDENTIFIER = re.compile(r"(?<![a-z])(id|mrn|ssn|surname)(?![a-z])|((?<![<>])=|<>|\bin\b)[^<>]*\d{6}", re.IGNORECASE)
@@ -73,7 +74,7 @@ def _comparable(column: Column, condition: str) -> pl.Series:
         if re.search(f"'({_DATE})", _ISO_DATE.sub("", condition)):
             raise InputError(f"In `patients.include`, write the dates that '{name}' is compared with as '2020-01-31'.")
         return times(column)["clock"].alias(name)
-    if re.search(rf"{pattern}\s*(not\s+)?{_ORDER}|{_ORDER}\s*{pattern}", condition):
+    if re.search(rf"{pattern}\s*(not\s+)?({_ORDER}|{_AGAINST_NUMBER})|{_ORDER}\s*{pattern}", condition):
         # As text, 9 would come after 10.
         return numbers(column)
     if not re.search(pattern + _AGAINST_TEXT, condition):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from textpci_dist.confounders.design import STRUCTURED_PREFIX
 from textpci_dist.confounders.propensity import Propensity
 from textpci_dist.results import Diagnostic, Verdict, finding
 from textpci_dist.stats import balance as measures
@@ -59,8 +60,10 @@ def separation(fit: CoxFit | None, names: Sequence[str]) -> Diagnostic:
         return Diagnostic("separation", "fail", "The covariates determine the treatment, so its effect is unknown.")
     infinite = [name for name, runs_off in zip(names, fit.infinite, strict=True) if runs_off]
     if infinite:
+        # A small category with no event merely drops out of the risk sets, and was not chosen for that.
+        harmless = all(name.startswith(STRUCTURED_PREFIX) for name in infinite)
         message = f"No finite hazard ratio for {', '.join(infinite)}, as when a group has no event."
-        return Diagnostic("separation", "fail", message, len(infinite))
+        return Diagnostic("separation", finding(harmless), message, len(infinite))
     return Diagnostic("separation", "pass", "Every coefficient is finite.", 0)
 
 

@@ -76,7 +76,7 @@ def analyse(
     draws = Bootstrap(regressions, cross_fitted, fitted_ratios, seed).draws(settings.bootstraps, mapper)
     intervals = {method: percentile_interval(draws[method]) for method in effects if method in draws}
 
-    checks.append(diagnostics.overidentification(regressions))
+    checks.append(diagnostics.overidentification(design, regressions))
     for ratio in ratios:
         if isinstance(ratio, OddsRatio):
             ratio = ratio.diagnostic(draws.get(ratio.pair), settings.odds_ratio_bounds)
@@ -85,7 +85,12 @@ def analyse(
     for method in proximal:
         if method in intervals and intervals[method].failed:
             checks.append(diagnostics.bootstrap_failures(method, intervals[method].failed / settings.bootstraps))
-    checks += [*about_the_text, doubt.weak_proxy_interval(regressions), *map(doubt.tipping_point, tables.values())]
+    checks += [
+        *diagnostics.support(design),
+        *about_the_text,
+        doubt.weak_proxy_interval(design, regressions),
+        *map(doubt.tipping_point, tables.values()),
+    ]
     if design.redundant_covariates:
         message = f"Left out, being constant or implied by others: {', '.join(design.redundant_covariates)}."
         checks.append(Diagnostic("redundant_covariates", "not_evaluated", message))

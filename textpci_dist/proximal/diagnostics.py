@@ -7,16 +7,50 @@ import numpy as np
 from textpci_dist.proximal.design import Design
 from textpci_dist.proximal.regressions import Regressions
 from textpci_dist.results import SMALL_COUNT, Diagnostic, Verdict, finding
+from textpci_dist.stats.balance import equipoise
 from textpci_dist.stats.iv import first_stage_f
-from textpci_dist.stats.linear import independent_columns, with_intercept
+from textpci_dist.stats.linear import independent_columns, residuals, with_intercept
+from textpci_dist.stats.logistic import fit_logistic
 
 MIN_FIRST_STAGE_F = 10
 OVERIDENTIFICATION_LEVEL = 0.05
 MAX_FAILED_REPLICATES = 0.025
 MAX_COPIED_SHARE = 0.01
 MIN_ARM = 20
+MIN_COUNT = 10
+MIN_EQUIPOISE = 0.1
 # Below this the first stage is rounding error, and the second has no solution worth printing.
 _NO_SIGNAL_F = 1e-10
+
+
+def strength(w: np.ndarray, z: np.ndarray, exogenous: np.ndarray) -> np.ndarray:
+    """The robust first-stage F, unless the classical one shows it to be an illusion.
+
+    When two rare, unrelated labels happen never to coincide, the robust variance collapses and its F is huge.
+    """
+    robust, classical = first_stage_f(w, z, exogenous)
+    return np.where(classical < MIN_FIRST_STAGE_F, np.minimum(robust, classical), robust)
+
+
+def support(design: Design) -> list[Diagnostic]:
+    """Whether the arms are large and alike enough for any comparison."""
+    treated = design.a == 1
+    counts = [treated.sum(), (~treated).sum()]
+    if design.event is not None:
+        counts.append(design.event.sum())
+    elif design.estimand == "risk_difference":
+        counts += [design.y.sum(), design.n - design.y.sum()]
+    if min(counts) < MIN_COUNT:
+        return [
+            Diagnostic(
+                "sample_size",
+                "fail",
+                f"An arm has under {MIN_COUNT} patients, or the outcome under {MIN_COUNT} events.",
+            )
+        ]
+    share = equipoise(treated, fit_logistic(treated, with_intercept(design.c)).logit)
+    message = f"The share of patients who could well have had either arm should be at least {MIN_EQUIPOISE}."
+    return [Diagnostic("overlap", finding(share >= MIN_EQUIPOISE), message, share)]
 
 
 def proxy_strength(design: Design) -> tuple[Diagnostic, bool]:
@@ -26,7 +60,7 @@ def proxy_strength(design: Design) -> tuple[Diagnostic, bool]:
             if not varies:
                 why = "repeats the treatment, the covariates or another proxy" if score.any() else "is constant"
                 return Diagnostic("proxy_strength", "fail", f"{name} {why}, so it adds no information."), False
-    statistics = first_stage_f(design.w.scores, design.z.scores, design.exogenous)
+    statistics = strength(design.w.scores, design.z.scores, design.exogenous)
     weakest, identified = float(statistics.min()), bool(statistics.min() > _NO_SIGNAL_F)
     if np.isinf(statistics).any():
         message = "Z gives W exactly: the proxies are identical, not two separate readings."
@@ -49,7 +83,7 @@ def arm_strength(design: Design) -> tuple[Diagnostic, bool]:
             return Diagnostic(
                 "arm_strength", "fail", f"One arm is too small, or a proxy does not vary in it. {mend}"
             ), False
-        statistics.append(first_stage_f(w, z, with_intercept(c)).min())
+        statistics.append(strength(w, z, with_intercept(c)).min())
     weakest = float(min(statistics))
     if weakest < MIN_FIRST_STAGE_F:
         message = f"In one arm the first-stage F is under {MIN_FIRST_STAGE_F}. {mend}"
@@ -59,7 +93,7 @@ def arm_strength(design: Design) -> tuple[Diagnostic, bool]:
     ), True
 
 
-def overidentification(regressions: Regressions) -> Diagnostic:
+def overidentification(design: Design, regressions: Regressions) -> Diagnostic:
     """Hansen's J, whose p-value is the finding's value."""
     model = regressions.models.get("two_stage")
     if model is None:
@@ -69,6 +103,14 @@ def overidentification(regressions: Regressions) -> Diagnostic:
         return Diagnostic("overidentification", "not_evaluated", message)
     test = regressions.equations.hansen_j(model.x, model.q)
     agree = test.p_value >= OVERIDENTIFICATION_LEVEL
+    w, z = np.hsplit(residuals(np.hstack([design.w.scores, design.z.scores]), design.exogenous), [len(design.w.names)])
+    telling = sum(
+        any(strength(one[:, None], other[:, None], np.empty((design.n, 0)))[0] >= MIN_FIRST_STAGE_F for one in w.T)
+        for other in z.T
+    )
+    if agree and telling <= len(design.w.names):
+        message = "The spare Z says too little about W to disagree with anything, so its agreement shows nothing."
+        return Diagnostic("overidentification", "not_evaluated", message, test.p_value)
     meaning = "agree on the effect" if agree else "give different effects, so at least one is not valid"
     message = f"The Z proxies {meaning} (Hansen's J = {test.statistic:.2f} on {test.df} df; the value is its p)."
     return Diagnostic("overidentification", finding(agree), message, test.p_value)
@@ -102,7 +144,15 @@ def verdict(diagnostics: Sequence[Diagnostic], method: str) -> Verdict:
     others = {"arm_strength"} if method == "two_stage" else set()
     own = (check for check in diagnostics if check.name != "bootstrap" or check.subject == method)
     failed = {check.name for check in own if check.verdict == "fail"} - others
-    if failed & {"proxy_strength", "arm_strength", "overidentification", "bootstrap", "copied_text"}:
+    if failed & {
+        "proxy_strength",
+        "arm_strength",
+        "overidentification",
+        "bootstrap",
+        "copied_text",
+        "overlap",
+        "sample_size",
+    }:
         return "fail"
     if any(check.name == "overidentification" and check.verdict == "pass" for check in diagnostics):
         return "pass"

@@ -3,19 +3,21 @@
 import numpy as np
 import polars as pl
 
+from textpci_dist.proximal.design import Design
 from textpci_dist.proximal.effect import Effect
 from textpci_dist.proximal.regressions import Regressions
 from textpci_dist.results import Diagnostic
 from textpci_dist.stats.anderson_rubin import anderson_rubin
-from textpci_dist.stats.wald import Z_95
+from textpci_dist.stats.iv import first_stage_f
+from textpci_dist.stats.wald import Z_95, ChiSquare
 
 _SHARES = np.arange(-50, 91) / 100
 
 
-def weak_proxy_interval(regressions: Regressions) -> Diagnostic:
+def weak_proxy_interval(design: Design, regressions: Regressions) -> Diagnostic:
     model, equations = regressions.models.get("two_stage"), regressions.equations
     interval: tuple[float, float] | None = -np.inf, np.inf
-    if model:
+    if model and _some_signal(design):
         tested = [0, *(place for place, column in enumerate(model.q) if column not in model.x)]
         first_stages = [equations.first_stage(column, model.q) for column in model.x if column not in model.q]
         interval = anderson_rubin(equations.fit(model.q, model.q), first_stages, tested)
@@ -26,6 +28,13 @@ def weak_proxy_interval(regressions: Regressions) -> Diagnostic:
     else:
         message = "A conservative 95% interval for a constant effect, which holds however weak the proxies are."
     return Diagnostic("anderson_rubin", "not_evaluated", message, None, *interval)
+
+
+def _some_signal(design: Design) -> bool:
+    """By the classical test too, since the robust one is fooled by rare labels that never coincide."""
+    spare = len(design.z.names) - len(design.w.names) + 1
+    classical = first_stage_f(design.w.scores, design.z.scores, design.exogenous).classical
+    return ChiSquare(spare * float(classical.min()), spare).p_value < 0.05
 
 
 def sensitivity_curve(proximal: Effect, backdoor: Effect) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """The authors' experiment: real proxies and a true label, with treatment and outcome simulated around them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,6 +28,7 @@ class Experiment:
     estimation: Estimation
     settings: SemiSynthetic
     seed: int
+    about_the_text: Sequence[Diagnostic] = ()
 
     def __call__(self, mapper: Mapper) -> Results:
         """Each method's mean estimate and interval over the draws, its bias and coverage, and the proxies' accuracy."""
@@ -43,7 +45,7 @@ class Experiment:
         confounding = self.design.y + COVARIATE_WEIGHT * self.drivers
         a = (rng.random(n) < expit(confounding)).astype(float)
         y = self.settings.effect * a + confounding + rng.normal(size=n)
-        return analyse(replace(self.design, a=a, y=y), estimation, self.seed)
+        return analyse(replace(self.design, a=a, y=y), estimation, self.seed, about_the_text=self.about_the_text)
 
     def _odds_ratios_given_truth(self) -> list[Diagnostic]:
         given = replace(self.design, c=np.column_stack([self.design.c, standardised(self.design.y[:, None])]))

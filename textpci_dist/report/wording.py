@@ -39,6 +39,8 @@ DIAGNOSTICS = {
     "distinct_models": "Distinct models",
     "redundant_covariates": "Redundant covariates",
     "bootstrap": "Bootstrap",
+    "sample_size": "Sample size",
+    "unused_bans": "Unused bans",
     "balance": "Balance",
     "overlap": "Overlap",
     "effective_sample_size": "Effective sample size",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -84,22 +85,27 @@ def contrasts_from_grams(grams: np.ndarray, x: list[int], q: list[int], contrast
     return np.where(identified, (weights @ projection @ grams[:, q, -1:])[:, 0, 0], np.nan)
 
 
-def first_stage_f(w: np.ndarray, z: np.ndarray, exogenous: np.ndarray) -> np.ndarray:
-    """For each column of w, the robust F of the instruments z; infinite where z gives the column exactly.
+class FirstStage(NamedTuple):
+    """The F of the instruments for each column of w; infinite where they give it exactly."""
 
-    With several columns this is Sanderson and Windmeijer's conditional F, which is small when z predicts
-    them all through one signal and so cannot tell them apart.
+    robust: np.ndarray
+    classical: np.ndarray
+
+
+def first_stage_f(w: np.ndarray, z: np.ndarray, exogenous: np.ndarray) -> FirstStage:
+    """With several columns this is Sanderson and Windmeijer's conditional F.
+
+    That is small when z predicts them all through one signal, and so cannot tell them apart.
     """
     w, z = np.hsplit(residuals(np.column_stack([w, z]), exogenous), [w.shape[1]])
     predicted = w - residuals(w, z)
-    statistics = []
+    statistics = np.full((2, w.shape[1]), np.inf)
     for column in range(w.shape[1]):
         others = np.arange(w.shape[1]) != column
         own = w[:, column] - w[:, others] @ np.linalg.lstsq(predicted[:, others], w[:, column], rcond=None)[0]
         left = residuals(own, z)
-        if np.linalg.norm(left) <= REDUNDANT_SHARE * np.linalg.norm(own):
-            statistics.append(np.inf)
-        else:
+        if np.linalg.norm(left) > REDUNDANT_SHARE * np.linalg.norm(own):
             total, moments = own @ z, z * left[:, None]
-            statistics.append(total @ inverse(moments.T @ moments) @ total / (z.shape[1] - others.sum()))
-    return np.array(statistics)
+            variances = moments.T @ moments, z.T @ z * np.mean(left**2)
+            statistics[:, column] = [total @ inverse(variance) @ total for variance in variances]
+    return FirstStage(*statistics / (z.shape[1] - w.shape[1] + 1))

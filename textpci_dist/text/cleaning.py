@@ -8,6 +8,8 @@ _INVISIBLE = r"[\u00ad\u200b-\u200d\u2060\ufeff]"
 _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
 # A line break is the writer's own before a list item, a field label or a capital, and around a blank line.
 _DELIBERATE_BREAK = r"\n(?:\s*\n| *([-*•#] |\d{1,2}[.)] |[A-Z][a-z]|[A-Z][A-Za-z0-9 /&()-]{0,40}:))"
+# So it is after a short line in capitals that ends in a word of substance.
+_SHORT_LINE_OF_CAPITALS = r"(?m)^([A-Z][A-Z0-9 /-]{0,30}[A-Z]{4}) *\n"
 # It is not when the line stops in mid-phrase, as in "no evidence of", before "Hodgkin lymphoma".
 _UNFINISHED_LINE = r"(,| of| or| and| for| no| with| without| the| denies) *\n *([A-Z][a-z])"
 
@@ -22,6 +24,7 @@ def clean(text: pl.Series) -> pl.Series:
         .str.replace_all(f"{_DEIDENTIFIED}|{_CONTROL}", " ")
         .str.replace_all(r"\r\n?", "\n")
         .str.replace_all(_UNFINISHED_LINE, "${1} ${2}")
+        .str.replace_all(_SHORT_LINE_OF_CAPITALS, "${1}\r")
         .str.replace_all(_DELIBERATE_BREAK, "\r${1}")
         .str.replace_all(r"[^\S\r\t]{2,}|[^\S\r\t ]", " ")
         .str.replace_all(r"\s*\r\s*", "\n")

@@ -22,6 +22,11 @@ _CLAUSE_END = r" *(?:[\n,;.)]|$)"
 _FORWARD_SCOPE = rf"{_FORWARD}(?:{_WORD} ){{0,40}}{_WORD}"
 # A trailing cue passes a comma only in a list: "fever, rash and cough are absent".
 _BACKWARD_SCOPE = rf"(?:{_IN_SCOPE}*,{_IN_CLAUSE}* (?i:and|or) )?{_IN_CLAUSE}*{_BACKWARD}"
+# "Carcinoma is present and margins are negative": the cue belongs to the second clause alone.
+_CLAUSE_BEFORE_A_TRAILING_CUE = (
+    rf"(?i)( (?:is|are|was|were|has|had|shows?) {_IN_SCOPE}*?and | with )({_IN_CLAUSE}*{_BACKWARD})"
+)
+_SHORT_SCOPE = rf"(?m:{_IN_CLAUSE}*?(?P<rest> with |[,;({_STOP}]|$))"
 _ANSWERED_NO = rf"(?im) ?[:?-] *(?:(?:no|n|nil|never|denies|neg|0) *([,;.]|$)|none{EDGE})"
 # A colon starts a new field and so ends a scope, except as in "denies the following: ...".
 _LIST_FOLLOWS = rf"(?i)({_CLOSE}|following|including) ?:"
@@ -48,6 +53,8 @@ def affirmed(text: pl.Series, *, only_negation: bool = False) -> pl.Series:
         .str.replace_all(_any_cue(), _OPEN + "${0}" + _CLOSE)
         .str.replace_all(f"{marked(closing)}(?P<end>{_CLAUSE_END})", _BACKWARD + "${end}")
         .str.replace_all(marked(backward), _BACKWARD)
+        .str.replace_all(marked(kinds["negates as far as a comma"]) + _SHORT_SCOPE, "\n${rest}")
+        .str.replace_all(_CLAUSE_BEFORE_A_TRAILING_CUE, "${1}\n${2}")
         .str.replace_all(_LIST_FOLLOWS, "${1}")
         .str.replace_all(marked(forward + either), _FORWARD)
         .str.replace_all(marked(kinds["ends a scope"]), _STOP + "${0}")

@@ -7,16 +7,23 @@ import polars as pl
 # An ASCII word boundary. The Unicode one makes the regex engine ten times slower on any accented note.
 EDGE = r"(?-u:\b)"
 
-_ABBREVIATION = rf"{EDGE}((?i:dr|mr|mrs|vs|approx|e\.g|i\.e|p\.o|b\.i\.d|t\.i\.d)|[A-Z])\. "
+# An initial follows a title. A lone capital elsewhere, as in "hepatitis C.", may end its sentence.
+_ABBREVIATION = rf"{EDGE}((?i:dr|mr|mrs|vs|approx|e\.g|i\.e|p\.o|b\.i\.d|t\.i\.d)|Dr\.? [A-Z])\. "
 _SENTENCE_END = r"[.!?]+[\"')\]]* +|\t| *• *| \(?\d{1,2}\) "
 _LIST_MARK = r"(?m)^(?:[-*#]+|\(?\d{1,2}[.)]|\(?[A-Za-z]\)) +"
 _INLINE_LABEL = r"([a-z0-9,;)]) ([A-Z][A-Za-z/&-]*(?: [A-Za-z/&-]+){0,3}:)"
-_FAMILY_FIELD = rf"(?im)^(?:family (?:medical )?(?:history|hx)|fhx?){EDGE} *(?::\s*|\n)[^\n:]*$"
+_RELATIVE = r"(?:(?:maternal|paternal) )?(?:mother|father|sister|brother|sibling|aunt|uncle|grand(?:mother|father))s?"
+_FAMILY_FIELD = (
+    rf"(?im)^(?:family (?:medical )?(?:history|hx)|fhx?){EDGE} *(?::\s*|\n)[^\n:]*$(?:\n[-*•] .*)*"
+    rf"|^(?:[-*•] )?{_RELATIVE} ?(?::|- ).*"
+)
+# In a list of problems, what stands before the colon is the diagnosis.
+_LISTED_PROBLEM = r"(?m)^(?:#+|\d{1,2}[.)]) +([^\n:.]{1,60}):( +(?:[^nN\s]|[nN][^oe]))"
 
 _LABEL = r"(?m)^(?:[^\s:]+ ){0,3}[^\s:]*[A-Za-z)] ?:"
-_ANSWERED_YES = rf"(?i): *(?:yes|present|positive|identified){EDGE}"
+_ANSWERED_YES = rf"(?i): *(?:yes|present|positive|identified|extensive|severe|moderate|mild|focal|marked){EDGE}"
 _SIGNATURE = (
-    r"(?i:electronically (?:signed|verified|reviewed)"
+    rf"{EDGE}(?i:electronically (?:signed|verified|reviewed)"
     r"|(?:signed|dictated|transcribed|authenticated)(?: out)? (?:by|on|at)"
     r"|(?:tel|phone|fax|pager)[:# ]+[(\d])"
     rf"|(?:, ?MD|M\.D|Ph\.D|, ?RN){EDGE}"
@@ -30,6 +37,7 @@ def split_sentences(text: pl.Series) -> pl.Series:
     """Put each field, list item and sentence on its own line."""
     return (
         text.str.replace_all(r"M\.D\. ", "M.D\n")
+        .str.replace_all(_LISTED_PROBLEM, "${1},${2}")
         .str.replace_all(_LIST_MARK, "")
         .str.replace_all(_ABBREVIATION, "${1} ")
         .str.replace_all(_SENTENCE_END, "\n")

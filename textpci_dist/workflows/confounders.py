@@ -8,7 +8,7 @@ from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.confounders.design import Design
 from textpci_dist.confounders.terms import column_matrix, term_matrix
 from textpci_dist.errors import InputError, did_you_mean
-from textpci_dist.results import Results
+from textpci_dist.results import Diagnostic, Results
 from textpci_dist.store import code_fingerprint, fingerprint
 from textpci_dist.study.confounders import TERM_PREFIX, Confounders
 from textpci_dist.study.study import Study
@@ -26,8 +26,22 @@ def discovery_analysis(cohort: Cohort, text: TermCounts | None, study: Study, co
     key = fingerprint(
         arrays, design.names, design.left_out, settings, study.seed, code_fingerprint("stats", "confounders")
     )
-    about = Results.of("confounders", attrition=cohort.attrition, baseline=baseline_table(cohort))
+    about = Results.of(
+        "confounders",
+        diagnostics=_unused_bans(settings, text),
+        attrition=cohort.attrition,
+        baseline=baseline_table(cohort),
+    )
     return Analysis(key, partial(_analyse, design, settings, forced, study.seed), about, comparison)
+
+
+def _unused_bans(settings: Confounders, text: TermCounts | None) -> list[Diagnostic]:
+    unused = set(_terms(_candidate_names(settings.ban, settings, text)))
+    for counts in text.shards() if text else ():
+        if unused:
+            unused -= set(counts["term"].unique())
+    message = f"`ban` names what is no term of any note, so check the spelling: {', '.join(sorted(unused))}."
+    return [Diagnostic("unused_bans", "not_evaluated", message, len(unused))] if unused else []
 
 
 def _analyse(*arguments: Any) -> Results:
@@ -39,10 +53,9 @@ def _analyse(*arguments: Any) -> Results:
 
 def design_of(cohort: Cohort, text: TermCounts | None, settings: Confounders, forced: list[str], seed: int) -> Design:
     people = cohort.patients
-    structured, *candidates = (
-        column_matrix(dummy_coded(cohort.values(kind)), len(people)) for kind in ("covariate", "candidate")
-    )
     banned = _candidate_names(settings.ban, settings, text)
+    structured = column_matrix(dummy_coded(cohort.values("covariate")), len(people))
+    candidates = [column_matrix(dummy_coded(cohort.values("candidate")).drop(banned, strict=False), len(people))]
     if text:
         candidates.append(term_matrix(text.shards, people["patient"], settings, _terms(forced), _terms(banned)))
     treated, time, event = (people[name].to_numpy() for name in ("treated", "time", "event"))

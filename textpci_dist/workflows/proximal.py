@@ -1,6 +1,7 @@
 """The proximal analysis of a cohort."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -57,7 +58,9 @@ def proximal_analysis(cohort: Cohort, study: Study, comparison: str, checks: Seq
     estimation = Estimation(**study.proximal.model_dump(include=set(Estimation.model_fields)))
     c, code = dummy_coded(cohort.values("covariate")), code_fingerprint("stats", "proximal")
     if study.semi_synthetic:
-        compute: partial[Results] | Experiment = _experiment(people["outcome"], w, z, c, estimation, study)
+        compute: partial[Results] | Experiment = replace(
+            _experiment(people["outcome"], w, z, c, estimation, study), about_the_text=checks
+        )
         key = fingerprint(compute, code)
         about = Results.of("proximal", diagnostics=checks, attrition=cohort.attrition)
     else:

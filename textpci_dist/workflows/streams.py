@@ -9,9 +9,9 @@ import polars as pl
 
 from textpci_dist.cohort import covariates, patients, streams
 from textpci_dist.errors import InputError
+from textpci_dist.proximal.diagnostics import strength
 from textpci_dist.report.folder import to_csv
 from textpci_dist.results import SMALL_COUNT
-from textpci_dist.stats.iv import first_stage_f
 from textpci_dist.stats.linear import independent_columns, residuals, with_intercept
 from textpci_dist.store import Location
 from textpci_dist.study.loading import load_study
@@ -67,4 +67,4 @@ def _pair(w: np.ndarray, z: np.ndarray, exogenous: np.ndarray) -> tuple[float | 
     if not all(independent_columns(np.column_stack([exogenous, proxy]))[-1] for proxy in (w, z)):
         return n, both.mean(), None, None
     correlation = np.corrcoef(residuals(np.hstack([w, z]), exogenous).T)[0, 1]
-    return n, both.mean(), correlation, first_stage_f(w, z, exogenous)[0]
+    return n, both.mean(), correlation, strength(w, z, exogenous)[0]
