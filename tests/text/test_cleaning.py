@@ -8,6 +8,7 @@ from textpci_dist.text.cleaning import clean
     ("raw", "cleaned"),
     [
         ("Seen by [**Last Name (un) 12**] on [**2118-6-2**].", "Seen by on ."),
+        ("atrial \ufb01brillation", "atrial fibrillation"),
         ("Mr. ___ is well", "Mr. is well"),
         ("an unclosed [** mark stays", "an unclosed [** mark stays"),
         ("no evidence of\r\n   pneumonia", "no evidence of pneumonia"),

@@ -22,8 +22,15 @@ class TransformersScorer(Scorer):
         kind = (
             transformers.AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else transformers.AutoModelForCausalLM
         )
+        if getattr(self.config, "dense_act_fn", None) == "gelu_new":
+            # The same function in one pass over memory, where Flan-T5's own takes eight.
+            self.config.dense_act_fn = "gelu_pytorch_tanh"
         network, loading = kind.from_pretrained(
-            self.folder, dtype=getattr(torch, model.dtype), trust_remote_code=False, output_loading_info=True
+            self.folder,
+            config=self.config,
+            dtype=getattr(torch, model.dtype),
+            trust_remote_code=False,
+            output_loading_info=True,
         )
         if loading["missing_keys"]:
             # transformers would fill them with random numbers and carry on.

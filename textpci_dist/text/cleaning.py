@@ -20,7 +20,8 @@ def clean(text: pl.Series) -> pl.Series:
     Line breaks and tabs that separate fields stay, since they limit the scope of a negation.
     """
     return (
-        text.str.replace_all(_INVISIBLE, "")
+        text.str.normalize("NFKC")
+        .str.replace_all(_INVISIBLE, "")
         .str.replace_all(f"{_DEIDENTIFIED}|{_CONTROL}", " ")
         .str.replace_all(r"\r\n?", "\n")
         .str.replace_all(_UNFINISHED_LINE, "${1} ${2}")

@@ -65,4 +65,4 @@ def missing_markers(spelling: Spelling) -> list[str]:
 
 
 def fold(text: pl.Series) -> pl.Series:
-    return text.str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+    return text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
