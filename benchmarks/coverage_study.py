@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import sklearn
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from textpci_dist import schemas
@@ -41,11 +42,8 @@ PROXIMAL = [
         for outcome in OUTCOMES
         for proxies in ("accurate", "rare", "lopsided", "soft")
     ),
-    *(
-        ProximalScenario("accurate", outcome, shape, 4000)
-        for shape in ("varying effect", "curved in age")
-        for outcome in OUTCOMES
-    ),
+    *(ProximalScenario("accurate", outcome, "varying effect", 4000) for outcome in OUTCOMES),
+    ProximalScenario("accurate", "continuous", "curved in age", 4000),
     ProximalScenario("dependent"),
     *(ProximalScenario(proxies, n=4000) for proxies in ("noise in W", "noise in Z")),
 ]
@@ -74,7 +72,7 @@ def proximal_draw(scenario: ProximalScenario, rng: np.random.Generator) -> pl.Da
     verdict, interval = results.estimates["verdict"][0], results.diagnostics.filter(name="anderson_rubin")
     row = partial(Estimate, adjustment="", estimand=design.estimand, n=design.n, verdict=verdict)
     others = [row("anderson_rubin", ci_low=interval["low"][0], ci_high=interval["high"][0])]
-    if scenario.outcome == "continuous" and "noise" not in scenario.proxies:
+    if scenario.outcome == "continuous" and scenario.proxies in ("accurate", "rare"):
         robust = doubly_robust(design, "splines", 0)[0].coefficient
         others.append(
             row("doubly_robust", estimate=robust.value, ci_low=robust.interval[0], ci_high=robust.interval[1])
@@ -115,7 +113,8 @@ class Draws:
 
     def __call__(self, mapper: Mapper) -> Results:
         name = int(fingerprint(self.scenario), 16)
-        tables = [self.draw(self.scenario, np.random.default_rng([name, number])) for number in self.numbers]
+        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+            tables = [self.draw(self.scenario, np.random.default_rng([name, number])) for number in self.numbers]
         return Results({"estimates": pl.concat(tables)})
 
     def cell(self) -> list[Analysis]:

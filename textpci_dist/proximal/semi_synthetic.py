@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from textpci_dist.errors import InputError
 from textpci_dist.proximal.analysis import analyse
 from textpci_dist.proximal.design import Design
 from textpci_dist.proximal.odds_ratio import OddsRatio, odds_ratios
@@ -28,7 +30,33 @@ class Experiment:
     estimation: Estimation
     settings: SemiSynthetic
     seed: int
-    about_the_text: Sequence[Diagnostic] = ()
+    about_the_text: Sequence[Diagnostic]
+
+    @classmethod
+    def of(
+        cls,
+        truth: pl.Series,
+        w: pl.DataFrame,
+        z: pl.DataFrame,
+        c: pl.DataFrame,
+        estimation: Estimation,
+        settings: SemiSynthetic,
+        seed: int,
+        about_the_text: Sequence[Diagnostic],
+    ) -> Self:
+        if set(truth) != {0, 1}:
+            raise InputError(f"`semi_synthetic.truth` names '{settings.truth}', which must hold both 0 and 1.")
+        order = np.lexsort([series.to_numpy() for series in (*z, *w, *c, truth)])
+        c, drivers = c[order] if c.width else c, np.zeros(len(truth))
+        for series in c:
+            if not settings.drivers or series.name.split("=")[0] in settings.drivers:
+                # As the authors do: indicators as they are, and other covariates standardised.
+                x = series.to_numpy()
+                drivers += x if np.isin(x, (0, 1)).all() else standardised(x)
+        # Until each draw replaces it, the treatment is a stand-in that no covariate can determine.
+        stand_in = pl.Series(np.random.default_rng(0).random(len(truth)) < 0.5)
+        design = Design.in_order(stand_in, truth[order], None, w[order], z[order], c)
+        return cls(design, drivers, estimation, settings, seed, about_the_text)
 
     def __call__(self, mapper: Mapper) -> Results:
         """Each method's mean estimate and interval over the draws, its bias and coverage, and the proxies' accuracy."""

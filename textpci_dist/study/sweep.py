@@ -4,6 +4,7 @@ import copy
 import json
 import math
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -56,9 +57,10 @@ def _axes(section: Any, prefix: str = "") -> Iterator[tuple[str, dict[str, Chang
     for key, values in section.items():
         name = prefix + key
         if isinstance(values, list) and values:
-            # A condition may name patients, so it is never a label.
+            # These settings may hold ids, so they are never labels.
             labels = [
-                f"rule set {n}" if "include" in f"{name}{value}" else _label(value) for n, value in enumerate(values, 1)
+                f"choice {n}" if re.search("include|authors", f"{name}{value}") else _label(value)
+                for n, value in enumerate(values, 1)
             ]
             if len(set(labels)) < len(labels):
                 raise InputError(f"`sweep.{name}` lists one value twice.")

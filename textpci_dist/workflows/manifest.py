@@ -26,21 +26,20 @@ _PACKAGES = (
 )
 
 
-def manifest(study: Study, context: Context) -> dict[str, Any]:
+def manifest(context: Context, **contents: Any) -> dict[str, Any]:
+    packages = {"python": platform.python_version(), **_versions()}
+    return {"format_version": FORMAT_VERSION, **contents, "packages": packages, "seconds": context.seconds}
+
+
+def describe(study: Study, context: Context) -> dict[str, Any]:
+    """The resolved study, less any ids, with the inputs and models that it used."""
     settings = study.model_dump(mode="json")
     settings["patients"]["include"] = [shareable(rule, study.patients.id) for rule in study.patients.include]
     for role in "wz" if study.proximal else "":
         for proxy in settings["proximal"][role]:
             # Clinicians' ids are withheld as patients' are.
             proxy["authors"] = proxy["authors"] and f"{len(proxy['authors'])} authors"
-    return {
-        "format_version": FORMAT_VERSION,
-        "study": settings,
-        "inputs": context.inputs,
-        "models": context.models,
-        "packages": {"python": platform.python_version(), **_versions()},
-        "seconds": context.seconds,
-    }
+    return {"study": settings, "inputs": context.inputs, "models": context.models}
 
 
 def _versions() -> dict[str, str]:

@@ -1,15 +1,12 @@
 """The proximal analysis of a cohort."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from textpci_dist.cohort import patients
 from textpci_dist.cohort.cohort import Cohort
-from textpci_dist.errors import InputError
 from textpci_dist.labelling.models import Model
 from textpci_dist.proximal import diagnostics
 from textpci_dist.proximal.analysis import analyse
@@ -57,38 +54,14 @@ def proximal_analysis(cohort: Cohort, study: Study, comparison: str, checks: Seq
     y, event = (people["outcome"], None) if study.outcome.column else (people["time"], people["event"])
     estimation = Estimation(**study.proximal.model_dump(include=set(Estimation.model_fields)))
     c, code = dummy_coded(cohort.values("covariate")), code_fingerprint("stats", "proximal")
-    if study.semi_synthetic:
-        compute: partial[Results] | Experiment = replace(
-            _experiment(people["outcome"], w, z, c, estimation, study), about_the_text=checks
-        )
-        key = fingerprint(compute, code)
+    if experiment := study.semi_synthetic:
+        compute = Experiment.of(y, w, z, c, estimation, experiment, study.seed, checks)
         about = Results.of("proximal", diagnostics=checks, attrition=cohort.attrition)
-    else:
-        design = Design.of(people["treated"], y, event, w, z, c)
-        compute = partial(analyse, design, estimation, study.seed, about_the_text=checks)
-        key = fingerprint(design, estimation, study.seed, checks, code)
-        about = Results.of("proximal", attrition=cohort.attrition)
-    return Analysis(key, compute, about, comparison)
-
-
-def _experiment(
-    truth: pl.Series, w: pl.DataFrame, z: pl.DataFrame, c: pl.DataFrame, estimation: Estimation, study: Study
-) -> Experiment:
-    settings = study.semi_synthetic
-    assert settings
-    if set(truth) != {0, 1}:
-        raise InputError(
-            f"`semi_synthetic.truth` must name a column that holds both 0 and 1, which '{settings.truth}' does not."
-        )
-    driving = {name.lower() for name in settings.drivers or study.patients.covariates}
-    columns = [series.to_numpy() for series in c if series.name.lower().split("=")[0] in driving]
-    # As the authors do: indicators as they are, and other covariates standardised.
-    total = sum(
-        (x if np.isin(x, (0, 1)).all() else (x - np.sort(x).mean()) / (np.sort(x).std() or 1) for x in columns),
-        np.zeros(len(truth)),
+        return Analysis(fingerprint(compute, code), compute, about, comparison)
+    design = Design.of(people["treated"], y, event, w, z, c)
+    return Analysis(
+        fingerprint(design, estimation, study.seed, checks, code),
+        partial(analyse, design, estimation, study.seed, about_the_text=checks),
+        Results.of("proximal", attrition=cohort.attrition),
+        comparison,
     )
-    order = np.lexsort([series.to_numpy() for series in (*z, *w, *c, truth)])
-    # Until each draw replaces it, the treatment is a stand-in that no covariate can determine.
-    stand_in = pl.Series(np.random.default_rng(0).random(len(truth)) < 0.5)
-    design = Design.in_order(stand_in, truth[order], None, w[order], z[order], c[order] if c.width else c)
-    return Experiment(design, total[order], estimation, settings, study.seed)

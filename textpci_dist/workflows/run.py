@@ -10,7 +10,7 @@ from textpci_dist.store import Location
 from textpci_dist.study.loading import load_study
 from textpci_dist.study.study import Study
 from textpci_dist.workflows.context import open_context
-from textpci_dist.workflows.manifest import manifest
+from textpci_dist.workflows.manifest import describe, manifest
 from textpci_dist.workflows.stages import estimate, prepare
 
 
@@ -25,7 +25,7 @@ def run(study: str | os.PathLike[str] | Study, out: str | os.PathLike[str], **re
         raise InputError("The study has a [semi_synthetic] section, so run it with `textpci sweep`.")
     with open_context(out, **resources) as context:
         results = estimate(settings, prepare(settings, context), context)
-    publish(Location.of(out), results, context.private_tables, manifest(settings, context))
+    publish(Location.of(out), results, context.private_tables, manifest(context, **describe(settings, context)))
     return results
 
 

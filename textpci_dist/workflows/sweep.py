@@ -16,7 +16,7 @@ from textpci_dist.store import Location
 from textpci_dist.study.sweep import Cell, load_sweep
 from textpci_dist.workflows.analyses import Analysis
 from textpci_dist.workflows.context import Context, open_context
-from textpci_dist.workflows.manifest import manifest
+from textpci_dist.workflows.manifest import describe, manifest
 from textpci_dist.workflows.stages import prepare
 
 # Prepared cells hold their cohort's arrays, so only so many wait at once.
@@ -26,21 +26,25 @@ CELLS_AT_ONCE = 64
 def sweep(study: str | os.PathLike[str], out: str | os.PathLike[str], **resources: Any) -> pl.DataFrame:
     """Run every cell of a study's `[sweep]`, write the folder `out` and return its table. Keywords are as for `run`."""
     cells = load_sweep(study)
+    records: list[dict[str, Any]] = [{"labels": cell.labels} for cell in cells]
     with open_context(out, **resources) as context:
-        outcomes = run_cells((partial(_prepare_cell, cell, context) for cell in cells), context)
+        outcomes = run_cells(
+            (partial(_prepare_cell, *pair, context) for pair in zip(cells, records, strict=True)), context
+        )
     if all(isinstance(outcome, str) for outcome in outcomes):
         raise InputError(f"Every cell of the sweep failed. The first: {outcomes[0]}")
     table = tidy_table([cell.labels for cell in cells], outcomes)
-    record = manifest(next(cell.study for cell in cells if not isinstance(cell.study, InputError)), context)
-    publish_sweep(Location.of(out), table, record | {"cells": [cell.labels for cell in cells]})
+    publish_sweep(Location.of(out), table, manifest(context, cells=records))
     return table
 
 
-def _prepare_cell(cell: Cell, context: Context) -> list[Analysis]:
+def _prepare_cell(cell: Cell, record: dict[str, Any], context: Context) -> list[Analysis]:
+    """Also fills in `record` with the cell's own study, inputs and models."""
     if isinstance(cell.study, InputError):
         raise cell.study
-    analyses = prepare(cell.study, context)
-    context.private_tables.clear()
+    own = Context(context.engine, context.private, seconds=context.seconds)
+    analyses = prepare(cell.study, own)
+    record |= describe(cell.study, own)
     return analyses
 
 
