@@ -30,9 +30,13 @@ class ScoreStore:
         return cls(root / fingerprint(SCORE_FORMAT, reader, asked))
 
     def add(self, passages: Sequence[str], scores: np.ndarray) -> None:
-        keys = _keys(passages)
-        frame = pl.DataFrame([keys, scores], _SCHEMA, orient="col")
-        (self.folder / f"{fingerprint(keys)}.parquet").write_frame(frame)
+        self._file(passages).write_frame(pl.DataFrame([_keys(passages), scores], _SCHEMA, orient="col"))
+
+    def has_added(self, passages: Sequence[str]) -> bool:
+        return self._file(passages).exists()
+
+    def _file(self, passages: Sequence[str]) -> Location:
+        return self.folder / f"{fingerprint(_keys(passages))}.parquet"
 
     def lookup(self, passages: Iterable[str]) -> pl.Series:
         """Each passage's score; null where it has none yet."""

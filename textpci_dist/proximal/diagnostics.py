@@ -13,6 +13,8 @@ from textpci_dist.stats.linear import independent_columns, residuals, with_inter
 from textpci_dist.stats.logistic import fit_logistic
 
 MIN_FIRST_STAGE_F = 10
+# What each of two equal arms has when the whole cohort just passes.
+MIN_ARM_F = 5
 OVERIDENTIFICATION_LEVEL = 0.05
 MAX_FAILED_REPLICATES = 0.025
 MAX_COPIED_SHARE = 0.01
@@ -85,12 +87,10 @@ def arm_strength(design: Design) -> tuple[Diagnostic, bool]:
             ), False
         statistics.append(strength(w, z, with_intercept(c)).min())
     weakest = float(min(statistics))
-    if weakest < MIN_FIRST_STAGE_F:
-        message = f"In one arm the first-stage F is under {MIN_FIRST_STAGE_F}. {mend}"
+    if weakest < MIN_ARM_F:
+        message = f"In one arm the first-stage F is under {MIN_ARM_F}. {mend}"
         return Diagnostic("arm_strength", "fail", message, weakest), weakest > _NO_SIGNAL_F
-    return Diagnostic(
-        "arm_strength", "pass", f"In both arms the first-stage F is at least {MIN_FIRST_STAGE_F}.", weakest
-    ), True
+    return Diagnostic("arm_strength", "pass", f"In both arms the first-stage F is at least {MIN_ARM_F}.", weakest), True
 
 
 def overidentification(design: Design, regressions: Regressions) -> Diagnostic:

@@ -61,7 +61,13 @@ class Labeller:
 
     def __call__(self, gpus: int) -> Callable[[ScoringJob], None]:
         scorer = load_scorer(self.model, gpus=gpus)
-        return lambda job: job.store.add(job.passages, scorer.score(job.question, job.passages))
+
+        def score(job: ScoringJob) -> None:
+            # Ray runs a job again if its worker died between writing and saying so.
+            if not job.store.has_added(job.passages):
+                job.store.add(job.passages, scorer.score(job.question, job.passages))
+
+        return score
 
 
 def score_passages(

@@ -31,7 +31,9 @@ class ShardWriter:
     transform: Transform
 
     def __call__(self, job: ShardJob) -> None:
-        job.output.write_frame(self.transform(job.corpus.texts(job.shard, job.notes).drop("note"), *job.arguments))
+        # Ray runs a job again if its worker died between writing and saying so.
+        if not job.output.exists():
+            job.output.write_frame(self.transform(job.corpus.texts(job.shard, job.notes).drop("note"), *job.arguments))
 
 
 def plan_shards(
