@@ -175,6 +175,12 @@ def test_a_term_that_gives_away_the_treatment_fails_until_it_is_banned():
     assert primary(analyse(frame, ban=["x9"]))["verdict"] == "pass"
 
 
+def test_too_few_events_for_the_model_fail_it():
+    results = analyse(FRAME.with_columns(died=ROW % 20 == 0), force=CANDIDATES)
+    assert diagnostic(results, "events_per_variable", **PRIMARY)["value"] == pytest.approx(60 / 22)
+    assert diagnostic(results, "events_per_variable", **PRIMARY)["verdict"] == primary(results)["verdict"] == "fail"
+
+
 def test_crossing_hazards_fail():
     days = pl.when("a").then(pl.col("days") ** 0.4 * 30).otherwise("days")
     results = analyse(FRAME.with_columns(days=days))
