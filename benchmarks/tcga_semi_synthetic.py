@@ -13,7 +13,7 @@ import polars as pl
 from textpci_dist import sweep
 
 CONDITIONS = {"squamous": "(?i)squamous", "adenocarcinoma": "(?i)adenocarcinoma"}
-REPORTS, PATIENTS = 240, 6000
+REPORTS, PATIENTS = 120, 6000
 STUDY = """
 patients = { covariates = ["age", "sex"] }
 notes = { category = "category", all_pre_treatment = true }

@@ -37,7 +37,7 @@ def test_an_interrupted_run_leaves_no_ray_behind(tmp_path, stop):
         mode = folder.parent.stat().st_mode & 0o777
         driver.send_signal(stop)
         assert "Traceback" not in driver.communicate(timeout=60)[1]
-    assert driver.returncode == 128 + stop
+    assert driver.returncode == 130
     alive = psutil.wait_procs(children, timeout=10)[1]
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
     assert mode == 0o700

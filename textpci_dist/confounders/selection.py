@@ -12,6 +12,8 @@ from textpci_dist.stats.resampling import stratified_folds
 from textpci_dist.study.confounders import Confounders
 
 TREATMENT_FOLDS, OUTCOME_FOLDS = 5, 10
+# The intersection names terms, so it asks for more than a bare majority, which lets noise in on some seeds.
+STABLE_SHARE = 0.75
 MODELS = ("treatment", "outcome")
 
 
@@ -25,7 +27,7 @@ class Selection:
 
     @property
     def intersection(self) -> np.ndarray:
-        return (self.frequency["treatment"] > 0.5) & (self.frequency["outcome"] > 0.5) | self.forced
+        return (np.minimum(self.frequency["treatment"], self.frequency["outcome"]) >= STABLE_SHARE) | self.forced
 
     @property
     def union(self) -> np.ndarray:

@@ -57,14 +57,14 @@ def ray_session(address: str | None, cpus: int | None) -> Iterator[None]:
         yield
         return
     with ExitStack() as stack:
-        stack.enter_context(_exit_on_sigterm())
+        stack.enter_context(_interrupt_on_sigterm())
         with _without_banners():
             if address in (None, "local"):
                 _start(stack, cpus)
             else:
                 _join(stack, address)
         # Again, since Ray has put a handler of its own in place.
-        stack.enter_context(_exit_on_sigterm())
+        stack.enter_context(_interrupt_on_sigterm())
         yield
 
 
@@ -134,12 +134,12 @@ def _without_banners() -> Iterator[None]:
 
 
 @contextmanager
-def _exit_on_sigterm() -> Iterator[None]:
+def _interrupt_on_sigterm() -> Iterator[None]:
     """Let a scheduler's SIGTERM unwind like Ctrl-C, so that Ray and its folder go too."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     finally:

@@ -26,7 +26,7 @@ def weak_proxy_interval(design: Design, regressions: Regressions) -> Diagnostic:
     if np.isinf(interval[0]):
         message = "The proxies are too weak to rule out any effect."
     else:
-        message = "A conservative 95% interval for a constant effect, which holds however weak the proxies are."
+        message = "A conservative 95% interval for the linear two-stage model, however weak the proxies are."
     return Diagnostic("anderson_rubin", "not_evaluated", message, None, *interval)
 
 
