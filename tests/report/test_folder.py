@@ -1,7 +1,10 @@
 import polars as pl
+import pytest
 
-from textpci_dist.report.folder import to_csv
+from textpci_dist import InputError
+from textpci_dist.report.folder import to_csv, write_together
 from textpci_dist.report.wording import number
+from textpci_dist.store import Location
 
 
 def test_text_is_never_a_formula_and_numbers_are_untouched():
@@ -13,3 +16,14 @@ def test_text_is_never_a_formula_and_numbers_are_untouched():
 
 def test_small_numbers_are_not_shown_as_zero():
     assert [number(x) for x in (0.000412, -1.23456, 12345.6, None)] == ["0.000412", "−1.235", "12,346", "–"]
+
+
+def test_only_what_a_run_wrote_is_replaced_even_after_it_was_killed(tmp_path):
+    folder = Location.of(tmp_path)
+    write_together(folder, {"estimates.csv": b"old", "private/proxy_scores.csv": b"old"}, {})
+    (tmp_path / "manifest.json").unlink()
+    write_together(folder, {"estimates.csv": b"new", "private/proxy_scores.csv": b"new"}, {})
+    (tmp_path / "terms.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"terms\.csv is not from a run"):
+        write_together(folder, {"estimates.csv": b"newer", "terms.csv": b"ours"}, {})
+    assert [(tmp_path / name).read_text() for name in ("estimates.csv", "terms.csv")] == ["new", "mine"]

@@ -28,10 +28,17 @@ def write_together(folder: Location, files: Mapping[str, bytes], manifest: Mappi
     """Replace what earlier runs published in this folder, which must not pass for this one's, and nothing else."""
     with exclusive(folder / "private" / "publishing"):
         earlier = _published(folder)
+        # The marks outlive a run that is killed before its manifest is written.
+        marks = folder / "private" / "published"
+        for name in files:
+            if (folder / name).exists() and name not in earlier and not (marks / name).exists():
+                raise InputError(f"{folder / name} is not from a run, and would be overwritten. Move it.")
         (folder / "manifest.json").remove()
         for name in set(earlier) - set(files):
             (folder / name).remove()
+            (marks / name).remove()
         for name, content in files.items():
+            (marks / name).write_bytes(b"")
             (folder / name).write_bytes(content)
         (folder / "manifest.json").write_bytes(json.dumps({**manifest, "files": list(files)}, indent=2).encode())
 
