@@ -63,7 +63,7 @@ def test_count_weights_equal_refitting_on_the_resampled_rows(seed):
     counts = draw_counts(len(y), seed, range(3))
     v = np.hstack([x, z])
     effects = contrasts_from_grams(MeanOutcome(y).grams(v, counts), X, Q, np.eye(5)[[1, 1, 1]])
-    log_odds = refit_logistic(label, q, counts, fit_logistic(label, q).beta)
+    log_odds = refit_logistic(label, q, counts, fit_logistic(label, q))
     for replicate, count in enumerate(counts):
         rows = np.repeat(np.arange(len(y)), count)
         assert effects[replicate] == pytest.approx(Equations(MeanOutcome(y[rows]), v[rows]).fit(X, Q).beta[1], rel=1e-8)
@@ -126,3 +126,15 @@ def test_additive_hazards_equal_a_loop_over_risk_sets_and_their_bootstrap_a_resa
     rows = np.repeat(np.arange(200), counts[0])
     resampled = HazardOutcome(time[rows], event[rows]).grams(v[rows])
     assert HazardOutcome(time, event).grams(v, counts) == pytest.approx(resampled)
+
+
+@pytest.mark.parametrize("n", [150, 20_000])
+def test_logistic_replicates_converge_with_a_rare_label_and_a_rare_category(n):
+    rng = np.random.default_rng(n)
+    z, rare, age = np.arange(n) < 25, np.arange(n) >= n - 2, rng.normal(size=n)
+    y = rng.random(n) < np.where(z, 0.6, 0.2)
+    y[-2:] = True, False
+    x, counts = np.column_stack([np.ones(n), z, rare - rare.mean(), age]), draw_counts(n, 0, range(12))
+    refitted = refit_logistic(y, x, counts, fit_logistic(y, x))[:, 1]
+    exact = [fit_logistic(y.repeat(count), x.repeat(count, axis=0))[1] for count in counts]
+    assert refitted == pytest.approx([fit.value for fit in exact], abs=0.005 * min(fit.se for fit in exact))

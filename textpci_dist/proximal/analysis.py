@@ -1,11 +1,10 @@
 """From a design to estimates, diagnostics and a verdict."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import replace
 
 from textpci_dist.proximal import diagnostics, doubt
+from textpci_dist.proximal.bootstrap import bootstrap
 from textpci_dist.proximal.design import Design
 from textpci_dist.proximal.doubly_robust import doubly_robust
 from textpci_dist.proximal.effect import Effect
@@ -13,37 +12,10 @@ from textpci_dist.proximal.odds_ratio import OddsRatio, odds_ratios
 from textpci_dist.proximal.regressions import Regressions
 from textpci_dist.results import Diagnostic, Estimate, Results
 from textpci_dist.stats.mapping import Mapper, in_this_process
-from textpci_dist.stats.resampling import draw_counts, percentile_interval, replicate_blocks
+from textpci_dist.stats.resampling import percentile_interval
 from textpci_dist.study.proximal import Estimation
 
 COMPARISONS = {"backdoor": "covariates", "backdoor_proxy": "covariates+w", "naive": "none"}
-
-
-@dataclass(frozen=True)
-class Bootstrap:
-    """Refits everything on one block of resamples of the patients. Cross-fitted models are held fixed."""
-
-    regressions: Regressions
-    cross_fitted: Mapping[str, Effect]
-    ratios: Sequence[OddsRatio]
-    seed: int
-
-    def __call__(self, replicates: range) -> dict[str, np.ndarray]:
-        counts = draw_counts(len(self.regressions.equations.v), self.seed, replicates)
-        return {
-            **self.regressions.refit(counts),
-            **{
-                name: np.array([e.value + count @ e.influence for count in counts])
-                for name, e in self.cross_fitted.items()
-            },
-            **{ratio.pair: ratio.refit(counts) for ratio in self.ratios},
-        }
-
-    def draws(self, replicates: int, mapper: Mapper) -> dict[str, np.ndarray]:
-        if not replicates:
-            return {}
-        blocks = mapper("Bootstrap", self, replicate_blocks(replicates))
-        return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 
 def analyse(
@@ -73,7 +45,7 @@ def analyse(
 
     ratios = odds_ratios(design)
     fitted_ratios = [ratio for ratio in ratios if isinstance(ratio, OddsRatio)]
-    draws = Bootstrap(regressions, cross_fitted, fitted_ratios, seed).draws(settings.bootstraps, mapper)
+    draws = bootstrap(regressions, cross_fitted, fitted_ratios, settings.bootstraps, seed, mapper)
     intervals = {method: percentile_interval(draws[method]) for method in effects if method in draws}
 
     checks.append(diagnostics.overidentification(design, regressions))

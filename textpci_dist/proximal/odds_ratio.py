@@ -26,7 +26,7 @@ class OddsRatio:
     fit: LogisticFit
 
     def refit(self, counts: np.ndarray) -> np.ndarray:
-        log_odds = refit_logistic(self.w, self.x, counts, self.fit.beta)[:, _Z]
+        log_odds = refit_logistic(self.w, self.x, counts, self.fit)[:, _Z]
         return np.where(np.abs(log_odds) > _SEPARATED_LOG_ODDS, np.copysign(np.inf, log_odds), log_odds)
 
     def diagnostic(self, draws: np.ndarray | None, bounds: tuple[float, float]) -> Diagnostic:

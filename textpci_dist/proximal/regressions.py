@@ -7,7 +7,7 @@ import numpy as np
 
 from textpci_dist.proximal.design import Design
 from textpci_dist.proximal.effect import Effect
-from textpci_dist.stats.iv import Equations, contrasts_from_grams
+from textpci_dist.stats.iv import Equations
 from textpci_dist.stats.linear import curvature, independent_columns
 
 # A covariate may change the effect only if it varies in this many patients of each arm.
@@ -67,21 +67,6 @@ class Regressions:
         return Effect(
             float(fit.beta[0]), fit.moments @ fit.loadings[:, 0] + v[:, [*model.modifiers.values()]] @ slopes / len(v)
         )
-
-    def refit(self, counts: np.ndarray) -> dict[str, np.ndarray]:
-        """Each method's effect under each row of bootstrap counts."""
-        v, draws = self.equations.v, {}
-        grams = self.equations.outcome.grams(v, counts)
-        for method, model in self.models.items():
-            contrasts = np.zeros((len(counts), len(model.x)))
-            contrasts[:, 0] = 1
-            if model.modifiers:
-                bases = v[:, [*model.modifiers.values()]]
-                contrasts[:, [model.x.index(column) for column in model.modifiers]] = [
-                    count @ bases / len(v) for count in counts
-                ]
-            draws[method] = contrasts_from_grams(grams, model.x, model.q, contrasts)
-        return draws
 
 
 def _may_modify(design: Design) -> np.ndarray:

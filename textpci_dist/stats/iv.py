@@ -1,5 +1,6 @@
 """Linear instrumental variables with heteroskedasticity-robust (HC0) inference, for any of `moments.Outcome`."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +10,8 @@ import numpy as np
 from textpci_dist.stats.linear import REDUNDANT_SHARE, residuals
 from textpci_dist.stats.moments import Outcome
 from textpci_dist.stats.wald import ChiSquare
+
+_WELL_CONDITIONED = 1e7
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,11 @@ class Equations:
 
 def inverse(matrices: np.ndarray) -> np.ndarray:
     """A pseudo-inverse, which lets a bootstrap replicate lose a rare category without losing the effect."""
+    # Where the plain inverse is sound it is the same matrix, in a fifth of the time.
+    with suppress(np.linalg.LinAlgError):
+        plain = np.linalg.inv(matrices)
+        if np.abs(plain).max(initial=0) * np.abs(matrices).max(initial=0) < _WELL_CONDITIONED:
+            return plain
     return np.linalg.pinv(matrices, REDUNDANT_SHARE**2, hermitian=True)
 
 

@@ -14,7 +14,9 @@ def with_intercept(*blocks: np.ndarray) -> np.ndarray:
 def standardised(x: np.ndarray) -> np.ndarray:
     """Columns with mean 0 and SD 1. A constant column becomes zeros."""
     varies = np.ptp(x, axis=0) > 0
-    return np.where(varies, x - x.mean(axis=0), 0) / np.where(varies, x.std(axis=0), 1)
+    centred = x - x.mean(axis=0)
+    centred /= np.where(varies, np.sqrt(np.einsum("i...,i...->...", centred, centred) / len(x)), np.inf)
+    return centred
 
 
 def independent_columns(x: np.ndarray) -> np.ndarray:

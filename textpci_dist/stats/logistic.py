@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from textpci_dist.stats.resampling import row_chunks, weighted_grams
+from textpci_dist.stats.resampling import row_chunks, weighted_grams, weighted_sums
 from textpci_dist.stats.wald import Coefficient
 
 # Too small to move an estimate that exists; it only keeps a separated fit finite.
 _RIDGE = 1e-9
 _MAX_STEPS = 40
-_STEPS_ON_FIRST_HESSIAN = 5
+# A step whose gain is more than this share of the last one's was taken on a poor Hessian.
+_SLOW = 0.02
 _LARGEST_STEP = 2.0
-# A step of a hundredth of a standard error leaves an error of well under a thousandth.
-_CONVERGED = 1e-4
+# The gain of a step of a thousandth of a standard error.
+_CONVERGED = 1e-6
 
 
 @dataclass(frozen=True)
@@ -42,39 +43,51 @@ def fit_logistic(y: np.ndarray, x: np.ndarray) -> LogisticFit:
     return LogisticFit(beta, np.linalg.inv(information + _RIDGE * np.eye(len(beta))), logit)
 
 
-def refit_logistic(y: np.ndarray, x: np.ndarray, counts: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """The coefficients under each row of `counts`, by Newton steps from the full-sample fit `start`.
+def refit_logistic(y: np.ndarray, x: np.ndarray, counts: np.ndarray, start: LogisticFit) -> np.ndarray:
+    """The coefficients under each row of `counts`, by Newton steps from the full-sample fit.
 
-    A replicate lies so near the start that its first Hessian serves for several steps.
+    A large sample's own Hessian serves its replicates too. One that converges slowly on it gets its own.
     """
-    beta, active = np.tile(start, (len(counts), 1)), np.arange(len(counts))
+    # With the outcome's sign in each row, every residual is the chance of the other outcome.
+    sign = np.where(y, 1, -1)
+    signed, ridge = x * sign[:, None], _RIDGE * np.eye(x.shape[1])
+    gradient = weighted_sums(signed * expit(-sign * start.logit)[:, None], counts)
+    beta, inverse = np.tile(start.beta, (len(counts), 1)), np.tile(start.covariance, (len(counts), 1, 1))
+    active, last_gain = np.arange(len(counts)), np.zeros(len(counts))
     for number in range(_MAX_STEPS):
-        renew = number == 0 or number >= _STEPS_ON_FIRST_HESSIAN
-        # At the start all replicates have one beta, and so share its fitted values.
-        gradient, hessian = _derivatives(y, x, counts[active], beta[active] if number else start, with_hessian=renew)
-        if renew:
-            inverse = np.linalg.inv(hessian + _RIDGE * np.eye(len(start)))
+        if number:
+            gradient = _gradients(signed, counts, beta[active])
+            slow = np.einsum("ri,rij,rj->r", gradient, inverse, gradient) > _SLOW * last_gain
+            if slow.any():
+                inverse[slow] = np.linalg.inv(_hessians(signed, counts[slow], beta[active[slow]]) + ridge)
         step = (inverse @ gradient[:, :, None])[:, :, 0]
         beta[active] += step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True) / _LARGEST_STEP)
-        moving = (step * gradient).sum(axis=1) > _CONVERGED
-        active, inverse = active[moving], inverse[moving]
-        if not len(active):
+        # The gains fall geometrically, so the last two foretell the next.
+        gain = (step * gradient).sum(axis=1)
+        moving = gain**2 > _CONVERGED * np.maximum(gain, last_gain)
+        if not moving.any():
             break
+        active, counts, inverse, last_gain = active[moving], counts[moving], inverse[moving], gain[moving]
     return beta
 
 
-def _derivatives(
-    y: np.ndarray, x: np.ndarray, counts: np.ndarray, beta: np.ndarray, *, with_hessian: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    p = x.shape[1]
-    gradient, hessian = np.zeros((len(counts), p)), np.zeros((len(counts), p, p))
-    for rows in row_chunks(len(x)):
-        # In place, which is faster than scipy's expit.
-        fitted = -beta @ x[rows].T
-        with np.errstate(over="ignore"):
-            np.exp(fitted, out=fitted)
-        np.reciprocal(np.add(fitted, 1, out=fitted), out=fitted)
-        if with_hessian:
-            hessian += weighted_grams(x[rows], fitted * (1 - fitted) * counts[:, rows])
-        gradient += (np.subtract(y[rows], fitted, out=fitted) * counts[:, rows]) @ x[rows]
-    return gradient, hessian
+def _one_over_residual(signed: np.ndarray, beta: np.ndarray) -> np.ndarray:
+    """In single precision, which makes the exponential five times as fast. Sums over patients stay in double."""
+    odds = beta.astype(np.float32) @ signed.T.astype(np.float32)
+    with np.errstate(over="ignore"):
+        return np.add(np.exp(odds, out=odds), 1, out=odds)
+
+
+def _gradients(signed: np.ndarray, counts: np.ndarray, beta: np.ndarray) -> np.ndarray:
+    gradients = np.zeros(beta.shape)
+    for rows in row_chunks(len(signed)):
+        gradients += (counts[:, rows] / _one_over_residual(signed[rows], beta)).astype(float) @ signed[rows]
+    return gradients
+
+
+def _hessians(signed: np.ndarray, counts: np.ndarray, beta: np.ndarray) -> np.ndarray:
+    hessians = np.zeros((*beta.shape, beta.shape[1]))
+    for rows in row_chunks(len(signed)):
+        eta = beta @ signed[rows].T
+        hessians += weighted_grams(signed[rows], counts[:, rows] * expit(eta) * expit(-eta))
+    return hessians

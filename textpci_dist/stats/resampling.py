@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 # Fixed, so that rounding does not depend on how many workers share the replicates.
-BLOCK_REPLICATES = 50
-CHUNK_ROWS = 2048
+BLOCK_REPLICATES = 200
+CHUNK_ROWS = 512
+_PAIRS_AT_ONCE = 256
 
 
 def replicate_blocks(replicates: int) -> list[range]:
@@ -27,15 +29,26 @@ def row_chunks(n: int) -> Iterator[slice]:
     return (slice(first, first + CHUNK_ROWS) for first in range(0, n, CHUNK_ROWS))
 
 
+def weighted_sums(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """w'X for each row w of `weights`."""
+    return reduce(np.add, (weights[:, rows].astype(float) @ x[rows] for rows in row_chunks(len(x))))
+
+
 def weighted_grams(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """X' diag(w) X for each row w of `weights`."""
     p = x.shape[1]
-    grams = np.zeros((len(weights), p, p))
+    left, right = np.triu_indices(p)
+    sums = np.zeros((len(weights), len(left)))
     for rows in row_chunks(len(x)):
         columns, chunk = np.ascontiguousarray(x[rows].T), weights[:, rows].astype(float, copy=False)
-        for j in range(p):
-            grams[:, j, j:] += chunk @ (columns[j:] * columns[j]).T
-    return grams + np.triu(grams, 1).swapaxes(1, 2)
+        for first in range(0, len(left), _PAIRS_AT_ONCE):
+            pairs = slice(first, first + _PAIRS_AT_ONCE)
+            products = columns[left[pairs]]
+            products *= columns[right[pairs]]
+            sums[:, pairs] += chunk @ products.T
+    grams = np.empty((len(weights), p, p))
+    grams[:, left, right] = grams[:, right, left] = sums
+    return grams
 
 
 @dataclass(frozen=True)

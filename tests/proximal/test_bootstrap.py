@@ -1,0 +1,34 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.support import proxy_frame
+from textpci_dist.proximal.bootstrap import Refit, plan_refits
+from textpci_dist.proximal.design import Design
+from textpci_dist.proximal.regressions import Regressions
+from textpci_dist.stats.resampling import draw_counts
+
+
+def regressions_of(frame):
+    frame = frame.with_columns(y=pl.col("y") + pl.col("a") * (2 * pl.col("age") + pl.col("u")) + pl.col("age") ** 2)
+    design = Design.of(frame["a"], frame["y"], None, frame[["w"]], frame["z", "z2"], frame[["age"]])
+    return Regressions.of(design, identified=True, bridge=True)
+
+
+@pytest.mark.parametrize("rates", [((0.8, 0.1),) * 3, ((0.55, 0.35),) * 3], ids=["strong", "weak"])
+def test_holding_the_covariates_fixed_in_a_large_cohort_leaves_the_draws_alone(rates):
+    regressions = regressions_of(proxy_frame(6000, rates=rates))
+    counts = draw_counts(6000, 0, range(2000))
+    exact = Refit(regressions.equations, regressions.models)(counts)
+    others, bridge = (refit(counts) for refit in plan_refits(regressions))
+    assert others["two_stage"] == pytest.approx(exact["two_stage"], rel=1e-9)
+    interval = np.quantile(exact["bridge"], [0.025, 0.975])
+    assert np.quantile(bridge["bridge"], [0.025, 0.975]) == pytest.approx(interval, abs=0.015 * np.ptp(interval))
+    assert np.median(np.abs(bridge["bridge"] - exact["bridge"])) < 0.01 * np.ptp(interval)
+
+
+def test_a_small_cohort_or_a_small_arm_refits_everything():
+    large = proxy_frame(6000)
+    for frame in (proxy_frame(300), pl.concat([large.filter(a=0), large.filter(a=1).head(60)])):
+        (refit,) = plan_refits(regressions_of(frame))
+        assert "bridge" in refit.models
