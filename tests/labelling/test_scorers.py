@@ -117,3 +117,13 @@ def test_a_stored_score_is_found_only_by_the_same_model_question_and_passage(tmp
         ),
     ]
     assert [other.lookup(["a"]).item() for other in others] == [None] * 6
+
+
+def test_the_number_of_cores_changes_no_score():
+    texts, cores = [f"Seen {visits} times for {'diabetes, ' * visits}" for visits in range(9)], torch.get_num_threads()
+    scores = []
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        scores.append(scorer(SMALL_T5).score(QUESTION, texts).tolist())
+    torch.set_num_threads(cores)
+    assert scores[0] == scores[1]

@@ -1,17 +1,21 @@
 """Scoring with transformers: encoder-decoder and decoder models, on a CPU or one GPU."""
 
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import torch
 import transformers
+from threadpoolctl import threadpool_limits
 
 from textpci_dist.labelling.models import Model
 from textpci_dist.labelling.scorer import Scorer
+from textpci_dist.labelling.t5_on_cpu import T5OnCpu
 
-CPU_BATCH_TOKENS = 512
-GPU_BATCH_TOKENS = 16_384
+# Tokens in a batch.
+CPU_TOKENS, GPU_TOKENS, UNPADDED_TOKENS = 512, 16_384, 2048
 
 
 class TransformersScorer(Scorer):
@@ -36,27 +40,29 @@ class TransformersScorer(Scorer):
             # transformers would fill them with random numbers and carry on.
             raise ValueError(f"its files lack weights, such as {min(loading['missing_keys'])}")
         self._device = "cuda" if gpus else "cpu"
-        self._batch_tokens = GPU_BATCH_TOKENS if gpus else CPU_BATCH_TOKENS
         self._network = network.to(self._device).eval()
+        is_plain_t5 = (self.config.model_type, model.dtype, self._device) == ("t5", "float32", "cpu")
+        self._step = T5OnCpu(self._network) if is_plain_t5 else self._padded_step
+        self._batches = _even_batches if is_plain_t5 else partial(_like_batches, GPU_TOKENS if gpus else CPU_TOKENS)
 
     def answer_logits(self, prompts: list[list[int]], answers: list[int]) -> np.ndarray:
         logits = np.empty((len(prompts), len(answers)))
 
-        @torch.inference_mode()
         def fill(batch: list[int]) -> None:
-            logits[batch] = self._next_token([prompts[i] for i in batch])[:, answers].float().cpu().numpy()
+            logits[batch] = self._step([prompts[i] for i in batch], answers)
 
         # One core a batch. A product shared among cores is rounded differently for each number of them.
         cores = torch.get_num_threads()
-        torch.set_num_threads(1)
+        threads = ThreadPoolExecutor(cores if self._device == "cpu" else 1, "", torch.set_num_threads, (1,))
         try:
-            with ThreadPoolExecutor(cores if self._device == "cpu" else 1, "", torch.set_num_threads, (1,)) as threads:
-                list(threads.map(fill, _batches([len(prompt) for prompt in prompts], self._batch_tokens)))
+            with threadpool_limits(1, "blas"), threads:
+                list(threads.map(fill, self._batches([len(prompt) for prompt in prompts])))
         finally:
             torch.set_num_threads(cores)
         return logits
 
-    def _next_token(self, prompts: list[list[int]]) -> torch.Tensor:
+    @torch.inference_mode()
+    def _padded_step(self, prompts: list[list[int]], answers: list[int]) -> np.ndarray:
         def padded(rows: list[list[int]]) -> torch.Tensor:
             side = "right" if self.config.is_encoder_decoder else "left"
             tensors = [torch.tensor(row) for row in rows]
@@ -67,10 +73,18 @@ class TransformersScorer(Scorer):
             step = {"decoder_input_ids": torch.full_like(tokens[:, :1], self.config.decoder_start_token_id)}
         else:
             step = {"position_ids": (mask.cumsum(1) - 1).clamp(min=0), "logits_to_keep": 1}
-        return self._network(input_ids=tokens, attention_mask=mask, use_cache=False, **step).logits[:, -1]
+        logits = self._network(input_ids=tokens, attention_mask=mask, use_cache=False, **step).logits
+        return logits[:, -1, answers].float().cpu().numpy()
 
 
-def _batches(lengths: list[int], budget: int) -> Iterator[list[int]]:
+def _even_batches(lengths: list[int]) -> Iterator[list[int]]:
+    """For prompts that need no padding: batches of equal work, in a number that two or four cores share evenly."""
+    count = min(len(lengths), 4 * math.ceil(sum(lengths) / (4 * UNPADDED_TOKENS)))
+    by_length = sorted(range(len(lengths)), key=lengths.__getitem__)
+    return (by_length[first::count] for first in range(count))
+
+
+def _like_batches(budget: int, lengths: list[int]) -> Iterator[list[int]]:
     """Prompts of like length together, so that little of the token budget goes on padding."""
     batch: list[int] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
