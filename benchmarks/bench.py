@@ -12,6 +12,7 @@ from pairs import race
 STAGES = {
     "bootstrap": ("statistics", True),
     "lasso": ("statistics", True),
+    "lasso_same_lambdas": ("statistics", True),
     "cox": ("statistics", True),
     "scoring": ("models", False),
     "labelling": ("models", False),

@@ -11,7 +11,7 @@ from pairs import timed
 
 from textpci_dist.simulate.hospital import simulate_hospital
 
-BOOTSTRAP = "from peers.statistics import *; our_intervals(bootstrap_frame({}), {}, 'bridge')"
+BOOTSTRAP = "from peers.statistics import *; our_intervals(bootstrap_frame({}), {})"
 
 
 def main() -> None:

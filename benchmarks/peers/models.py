@@ -52,7 +52,7 @@ def _same_labels(ours: np.ndarray, peer: np.ndarray) -> str:
 def scoring() -> Iterator[Contest]:
     scorer, generate = load_scorer(find_model(T5)), Generator()
     scorer.score(QUESTION, ["warm"]), generate(["warm"])
-    for n in (60, 6):
+    for n in (160, 16):
         texts = list(dict.fromkeys(_passages(reports(n)["text"])))
         yield Contest(
             f"{len(texts)} prompts", partial(scorer.score, QUESTION, texts), partial(generate, texts), _same_labels
@@ -77,7 +77,7 @@ def labelling() -> Iterator[Contest]:
     def peer(texts: pl.Series) -> np.ndarray:
         return generate([FirstWindow(470)([text]) for text in texts])
 
-    for n in (20, 2):
+    for n in (60, 6):
         texts, truth = reports(n)
         yield Contest(f"{n} reports", partial(ours, texts), partial(peer, texts), partial(_no_lower_auc, truth))
 

@@ -3,7 +3,9 @@
 import json
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -30,9 +32,11 @@ def bootstrap_frame(n: int) -> pl.DataFrame:
     )
 
 
-def our_intervals(frame: pl.DataFrame, replicates: int, estimator: str = "two_stage") -> np.ndarray:
-    arguments = {"w": "w", "z": "z1", "covariates": COVARIATES, "bootstraps": replicates, "estimator": estimator}
-    results = proximal_effect(frame, treatment="a", outcome="y", **arguments)
+def our_intervals(frame: pl.DataFrame, replicates: int) -> np.ndarray:
+    """With default settings, which also bootstrap `bridge` and three comparisons, and compute every diagnostic."""
+    results = proximal_effect(
+        frame, treatment="a", outcome="y", w="w", z="z1", covariates=COVARIATES, bootstraps=replicates
+    )
     effect = results.estimates.filter(method="two_stage").select("ci_low", "ci_high").row(0)
     return np.array([effect, results.diagnostics.filter(name="odds_ratio").select("low", "high").row(0)])
 
@@ -55,18 +59,26 @@ def bootstrap() -> Iterator[Contest]:
         return within((np.abs(ours - peer) / np.diff(peer)).max(), 0.15, "interval ends, in widths,")
 
     our_intervals(bootstrap_frame(500), 10)
-    for n in (15_000, 1500):
+    for n in (15_000, 150_000):
         frame = bootstrap_frame(n)
         yield Contest(
             f"n = {n:,}", partial(our_intervals, frame, 1000), partial(_loop_intervals, frame, 1000), agreement
         )
 
 
-def _in_r(folder: Path, task: str, form: str = "") -> SelfTimed:
-    subprocess.run(
-        ["Rscript", Path(__file__).with_name("survival.R"), task, folder, form], check=True, stderr=subprocess.DEVNULL
-    )
+def _in_r(folder: Path, task: str, form: str = "", timeout: float | None = None) -> SelfTimed:
+    command = ["Rscript", Path(__file__).with_name("survival.R"), task, folder, form]
+    subprocess.run(command, check=True, stderr=subprocess.DEVNULL, timeout=timeout)
     return SelfTimed(**json.loads((folder / "answer.json").read_text()))
+
+
+def _faster_form(folder: Path, family: str) -> str:
+    start = time.perf_counter()
+    sparse_seconds = _in_r(folder, family, "sparse").seconds
+    with suppress(subprocess.TimeoutExpired):
+        if _in_r(folder, family, "dense", time.perf_counter() - start).seconds < sparse_seconds:
+            return "dense"
+    return "sparse"
 
 
 def _survival_problem(x: np.ndarray, folder: Path, folds: int) -> pl.DataFrame:
@@ -87,34 +99,40 @@ def _survival_problem(x: np.ndarray, folder: Path, folds: int) -> pl.DataFrame:
     return rows
 
 
-def _our_lasso(x: sparse.csc_array, rows: pl.DataFrame, family: str) -> tuple[np.ndarray, np.ndarray]:
+def _our_lasso(x: sparse.csc_array, rows: pl.DataFrame, family: str) -> tuple[np.ndarray, int, np.ndarray]:
+    """The lambdas tried, how many it took to reach the best, and the coefficients there."""
     outcome = ("event", "time") if family == "cox" else ("treated",)
     lasso = Lasso.of(x, *(rows[name].to_numpy() for name in outcome))
-    steps = lasso.cross_validate(rows["fold"].to_numpy()).choice("lambda.min") + 1
-    return lasso.lambdas[:steps], lasso.steps(steps)[-1].beta
+    validation = lasso.cross_validate(rows["fold"].to_numpy())
+    steps = validation.choice("lambda.min") + 1
+    return lasso.lambdas[: len(validation.loss)], steps, lasso.steps(steps)[-1].beta
 
 
-def _against_exact(folder: Path, family: str, ours: tuple[np.ndarray, np.ndarray], _: object) -> str:
-    np.savetxt(folder / "lambdas.txt", ours[0])
-    return within(np.abs(ours[1] - _in_r(folder, family, "exact").answer).max(), 5e-3, "coefficients")
+def _against_exact(folder: Path, family: str, ours: tuple[np.ndarray, int, np.ndarray], _: object) -> str:
+    lambdas, steps, beta = ours
+    np.savetxt(folder / "lambdas.txt", lambdas[:steps])
+    return within(np.abs(beta - _in_r(folder, family, "exact").answer).max(), 5e-3, "coefficients")
 
 
-def lasso() -> Iterator[Contest]:
+def lasso(*, same_lambdas: bool = False) -> Iterator[Contest]:
     rng = np.random.default_rng(0)
-    for n, p in ((1373, 509), (749, 1007), (20_000, 1000), (2000, 1000)):
+    for n, p in ((1373, 509), (749, 1007), (20_000, 1000), *([(2000, 1000)] if same_lambdas else [])):
         x = rng.random((n, p)) * (rng.random((n, p)) < 0.1)
         for family, folds in (("cox", 10), ("logistic", 5)):
             with tempfile.TemporaryDirectory() as name:
                 folder = Path(name)
                 ours = partial(_our_lasso, sparse.csc_array(x), _survival_problem(x, folder, folds), family)
-                if n == 1373:
-                    ours()
-                    # Which form suits R is settled on the smallest problem. Sparse only gains with size.
-                    form = min(("sparse", "dense"), key=lambda form: _in_r(folder, family, form).seconds)
-                peer = partial(_in_r, folder, family, form)
-                yield Contest(
-                    f"{family}, {n:,} × {p:,} (R {form})", ours, peer, partial(_against_exact, folder, family)
-                )
+                lambdas = ours()[0]
+                if same_lambdas:
+                    np.savetxt(folder / "lambdas.txt", lambdas)
+                form = _faster_form(folder, family)
+                peer, agreement = partial(_in_r, folder, family, form), partial(_against_exact, folder, family)
+                yield Contest(f"{family}, {n:,} × {p:,}, R {form}", ours, peer, agreement)
+
+
+def lasso_same_lambdas() -> Iterator[Contest]:
+    """R's default path runs on into small lambdas that we skip. Here it is told where to stop."""
+    return lasso(same_lambdas=True)
 
 
 def _our_cox(x: np.ndarray, rows: pl.DataFrame) -> np.ndarray:

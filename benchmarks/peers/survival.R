@@ -15,13 +15,15 @@ if (arguments[1] == "coxph") {
   y <- if (cox) Surv(d$time, d$event) else d$treated
   family <- if (cox) "cox" else "binomial"
   if (arguments[3] != "dense") x <- as(x, "CsparseMatrix")
+  lambda <- if (file.exists("lambdas.txt")) scan("lambdas.txt", quiet = TRUE)
   if (arguments[3] == "exact") {
-    fit <- glmnet(x, y, family = family, lambda = scan("lambdas.txt", quiet = TRUE), control = list(thresh = 1e-13))
+    fit <- glmnet(x, y, family = family, lambda = lambda, control = list(thresh = 1e-13))
     took <- 0
     answer <- as.vector(fit$beta[, ncol(fit$beta)])
   } else {
     glmnet(x[1:300, 1:20], y[1:300], family = family, nlambda = 3)
-    took <- seconds(cv.glmnet(x, y, family = family, foldid = d$fold, type.measure = if (cox) "C" else "deviance"))
+    measure <- if (cox) "C" else "deviance"
+    took <- seconds(cv.glmnet(x, y, family = family, lambda = lambda, foldid = d$fold, type.measure = measure))
     answer <- NULL
   }
 }
