@@ -2,7 +2,8 @@
 
 import difflib
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class TextPCIError(Exception):
@@ -10,18 +11,58 @@ class TextPCIError(Exception):
 
 
 class InputError(TextPCIError):
-    """A fault in the study file, the data or the flags, which the user can mend."""
+    """A fault in the study file, the data or the flags, which the user can mend. `faults` has each of several."""
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        return self.args[1:] or self.args
+
+    def __str__(self) -> str:
+        return self.args[0]
 
 
 class RunError(TextPCIError):
     """A run stopped for a reason other than its input. Finished work is kept."""
 
 
-def did_you_mean(name: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the closest choice, or nothing when none is close."""
+class Faults:
+    """Faults in the input, gathered so that the user can mend them all at once."""
+
+    def __init__(self, messages: Iterable[str] = ()) -> None:
+        self.messages: list[str] = []
+        self.add(*messages)
+
+    def add(self, *messages: str) -> None:
+        self.messages = list(dict.fromkeys([*self.messages, *messages]))
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """End the block at its first fault, and carry on after it."""
+        try:
+            yield
+        except InputError as error:
+            self.add(*error.faults)
+
+    def raise_any(self, source: str | None = None) -> None:
+        if self.messages:
+            raise self.error(source)
+
+    def error(self, source: str | None = None) -> InputError:
+        count = "A fault" if len(self.messages) == 1 else f"{len(self.messages)} faults"
+        listed = [message.replace("\n", "\n    ") for message in self.messages]
+        text = "\n  - ".join([f"{count} in {source}:", *listed]) if source else "\n".join(self.messages)
+        return InputError(text, *self.messages)
+
+
+def closest(name: str, choices: Iterable[str]) -> str | None:
     by_lower_case = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
-    return f" Did you mean '{by_lower_case[close[0]]}'?" if close else ""
+    return by_lower_case[close[0]] if close else None
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest choice, or nothing when none is close."""
+    return f" Did you mean '{close}'?" if (close := closest(name, choices)) else ""
 
 
 def describe_without_data(error: BaseException) -> str:

@@ -19,7 +19,10 @@ TABLE = table(
 
 
 def included(*conditions):
-    return patients.apply_include(patients.enrol(TABLE, "id"), Patients(path="x", id="id", include=conditions))
+    cohort, settings = patients.enrol(TABLE, "id"), Patients(path="x", id="id", include=conditions)
+    for number, _ in enumerate(conditions, 1):
+        cohort = patients.apply_include(cohort, settings, number)
+    return cohort
 
 
 @pytest.mark.parametrize(

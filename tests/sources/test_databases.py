@@ -14,6 +14,7 @@ from textpci_dist.cohort import outcomes
 from textpci_dist.study.loading import load_study
 from textpci_dist.workflows import cohorts, ingest
 from textpci_dist.workflows.context import open_context
+from textpci_dist.workflows.init.draft import init
 
 STUDY = {
     "patients": {"include": ["age >= 18"]},
@@ -274,6 +275,8 @@ def write_omop(folder, n=400):
 
 def test_omop(shared_ray, tmp_path):
     write_omop(tmp_path / "data")
+    init([str(tmp_path / "data")], str(tmp_path / "draft.toml"))
+    assert 'kind = "omop"' in (tmp_path / "draft.toml").read_text()
     sql = """
         with stay as (
             select *, row_number() over (partition by person_id order by visit_start_date) place

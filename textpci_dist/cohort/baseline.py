@@ -17,10 +17,12 @@ def baseline_table(cohort: Cohort) -> pl.DataFrame:
             cohort.notes.group_by("patient").len(), on="patient", how="left", maintain_order="left"
         )
         characteristics.append(counts["len"].fill_null(0).alias("Notes per patient"))
-    characteristics += [patients["time"].alias("Follow-up"), patients["event"].alias("Event")]
+    outcomes = {"outcome": "Outcome", "time": "Follow-up", "event": "Event"}
+    characteristics += [patients[column].alias(name) for column, name in outcomes.items() if column in patients]
     arms = patients["treated"], ~patients["treated"]
-    rows = [("Patients", *(f"{arm.sum():,}" for arm in arms))]
-    for values in characteristics:
+    rows = [("Patients", *(f"{arm.sum():,}" if arm.sum() >= SMALL_COUNT else f"<{SMALL_COUNT}" for arm in arms))]
+    # The mean of a handful of patients says too much about each.
+    for values in characteristics if min(arm.sum() for arm in arms) >= SMALL_COUNT else ():
         rows += _describe(values, arms)
     return pl.DataFrame(rows, ["characteristic", "treated", "control"], orient="row")
 

@@ -9,13 +9,14 @@ import polars as pl
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import InputError
 from textpci_dist.study.tables import Patients
+from textpci_dist.values.column import Column
 from textpci_dist.values.covariates import covariate, dummy_coded
 
 UNKNOWN = "(unknown)"
 
 
-def read_covariate(cohort: Cohort, name: str, settings: Patients) -> pl.Series:
-    return covariate(cohort.table[name], categorical=name.lower() in map(str.lower, settings.categorical))
+def read_covariate(column: Column, settings: Patients) -> pl.Series:
+    return covariate(column, categorical=column.cells.name.lower() in map(str.lower, settings.categorical))
 
 
 def add_covariates(cohort: Cohort, settings: Patients, seed: int) -> Cohort:
@@ -24,7 +25,7 @@ def add_covariates(cohort: Cohort, settings: Patients, seed: int) -> Cohort:
     bands = {name.lower(): edges for name, edges in settings.bands.items()}
     columns = {}
     for name in settings.covariates:
-        values, rule = read_covariate(cohort, name, settings), rules.get(name.lower())
+        values, rule = read_covariate(cohort.table[name], settings), rules.get(name.lower())
         missing = values.is_null()
         if missing.all():
             raise InputError(f"{cohort.table.source}: covariate '{name}' is missing for every included patient.")
@@ -35,7 +36,7 @@ def add_covariates(cohort: Cohort, settings: Patients, seed: int) -> Cohort:
                 values = values.fill_null(values.median())
                 columns[f"{name} {UNKNOWN}"] = missing.cast(pl.Float64)
         elif isinstance(rule, tuple) and missing.any():
-            predictors = pl.DataFrame(read_covariate(cohort, other, settings) for other in rule)
+            predictors = pl.DataFrame(read_covariate(cohort.table[other], settings) for other in rule)
             values = _forest_imputed(values, predictors, seed)
         columns[name] = _banded(values, bands[name.lower()]) if name.lower() in bands else values
     return cohort.with_values({f"covariate:{name}": values for name, values in columns.items()})

@@ -4,15 +4,14 @@ import re
 
 import polars as pl
 
-from textpci_dist.errors import InputError
+from textpci_dist.errors import Faults, InputError
 from textpci_dist.study.tables import Patients
 from textpci_dist.values.column import Column, Table
 from textpci_dist.values.numbers import TRUTH_WORDS, numbers, try_numbers
-from textpci_dist.values.times import times
+from textpci_dist.values.times import DATE_SHAPE, times
 
 _QUOTED = re.compile(r"'([^']*)'")
 _ISO_DATE = re.compile(r"'\d{4}-\d\d-\d\d")
-_DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|[a-z]+\.? \d+,? \d{4}|\d\d[a-z]{3}\d{4}"
 _AGAINST_TEXT = r"\"?\s*(=|!=|<>|(not\s+)?(i?like|in\s*\())\s*'"
 _AGAINST_NUMBER = r"(=|!=|<>|in\s*\()\s*-?\d"
 _ORDER = r"(<(?!>)|(?<!<)>|\bbetween\b)=?"
@@ -20,13 +19,17 @@ _ORDER = r"(<(?!>)|(?<!<)>|\bbetween\b)=?"
 _IDENTIFIER = re.compile(r"(?<![a-z])(id|mrn|ssn|surname)(?![a-z])|((?<![<>])=|<>|\bin\b)[^<>]*\d{6}", re.IGNORECASE)
 
 
-def columns_in(settings: Patients) -> dict[str, str]:
+def columns_of(condition: str, number: int) -> list[str]:
+    return _parse(condition, number).meta.root_names()
+
+
+def columns_in(settings: Patients, faults: Faults) -> dict[str, str]:
     """The columns that the conditions read, each with the key that names it."""
-    return {
-        name: f"patients.include[{number}]"
-        for number, condition in enumerate(settings.include, 1)
-        for name in _parse(condition, number).meta.root_names()
-    }
+    columns: dict[str, str] = {}
+    for number, condition in enumerate(settings.include, 1):
+        with faults.noting():
+            columns |= dict.fromkeys(columns_of(condition, number), f"patients.include[{number}]")
+    return columns
 
 
 def shareable(condition: str, id_column: str) -> str:
@@ -38,7 +41,7 @@ def shareable(condition: str, id_column: str) -> str:
 
 def satisfies(table: Table, condition: str, number: int) -> pl.Series:
     """Whether each row meets the condition; null where a value it needs is missing. Letter case is ignored."""
-    names = _parse(condition, number).meta.root_names()
+    names = columns_of(condition, number)
     frame = pl.DataFrame([_comparable(table[name], condition) for name in dict.fromkeys(names)])
     # 'Yes' in the condition must match TRUE in the file.
     sql = _QUOTED.sub(lambda quoted: f"'{TRUTH_WORDS.get(quoted[1], quoted[1])}'", condition.lower())
@@ -69,9 +72,9 @@ def _comparable(column: Column, condition: str) -> pl.Series:
     """The column in the type that the condition compares it with."""
     name, text, condition = column.cells.name, column.text(), condition.lower()
     pattern = rf"(?<!\w)\"?{re.escape(name)}\"?(?!\w)"
-    date_shapes = f"^({_DATE}|\\d{{8}}$)" if _ISO_DATE.search(condition) else f"^({_DATE})"
+    date_shapes = f"^({DATE_SHAPE}|\\d{{8}}$)" if _ISO_DATE.search(condition) else f"^({DATE_SHAPE})"
     if column.cells.dtype.is_temporal() or 2 * text.str.contains(date_shapes).sum() > text.count():
-        if re.search(f"'({_DATE})", _ISO_DATE.sub("", condition)):
+        if re.search(f"'({DATE_SHAPE})", _ISO_DATE.sub("", condition)):
             raise InputError(f"In `patients.include`, write the dates that '{name}' is compared with as '2020-01-31'.")
         return times(column)["clock"].alias(name)
     if re.search(rf"{pattern}\s*(not\s+)?({_ORDER}|{_AGAINST_NUMBER})|{_ORDER}\s*{pattern}", condition):

@@ -47,10 +47,7 @@ def keep_pre_treatment(cohort: Cohort, settings: Notes, index_time: str | None, 
 
     notes = cohort.note_index
     zero = times(cohort.table[index_time])
-    written, stored = (
-        times(Column(notes[role].alias(getattr(settings, role) or role), notes[ROW], settings.path, settings))
-        for role in ("time", "stored")
-    )
+    written, stored = (note_times(notes, role, settings) for role in ("time", "stored"))
     stated = pl.concat([zero, written, stored]).drop_nulls("clock")["offset"].is_not_null()
     if zone is None and stated.any() and not stated.all():
         raise InputError(
@@ -76,6 +73,10 @@ def keep_pre_treatment(cohort: Cohort, settings: Notes, index_time: str | None, 
             f"A note with no time of day counts only from the next day.\n{cohort.flow()}"
         )
     return cohort
+
+
+def note_times(notes: pl.DataFrame, role: str, settings: Notes) -> pl.DataFrame:
+    return times(Column(notes[role].alias(getattr(settings, role) or role), notes[ROW], settings.path, settings))
 
 
 def _instant(zone: str | None) -> pl.Expr:

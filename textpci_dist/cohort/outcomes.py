@@ -20,14 +20,14 @@ def add_survival(cohort: Cohort, outcome: Outcome) -> Cohort:
     assert outcome.time
     assert outcome.event
     time = numbers(cohort.table[outcome.time]) - outcome.landmark
-    event = _events(cohort.table[outcome.event], outcome.event_value)
+    event = read_events(cohort.table[outcome.event], outcome.event_value)
     cohort = cohort.with_values({"time": time, "event": event})
     cohort = cohort.keep_patients(time.is_not_null() & event.is_not_null(), "Follow-up and event recorded")
     start = f"the landmark at {outcome.landmark:g}" if outcome.landmark else "time zero"
     return cohort.keep_patients(cohort.patients["time"] > 0, f"Followed beyond {start}")
 
 
-def _events(column: Column, event_value: str | None) -> pl.Series:
+def read_events(column: Column, event_value: str | None) -> pl.Series:
     if event_value is None:
         values, unread = try_numbers(column)
         if not unread.any() and values.drop_nulls().is_in([0.0, 1.0]).all():
@@ -41,5 +41,5 @@ def _events(column: Column, event_value: str | None) -> pl.Series:
         problem = f"must hold '{event_value}' and one other value. List markers of a missing value in `missing`, and"
     raise InputError(
         f"{column.source}: column '{column.cells.name}' {problem} name the value that means an event in "
-        f"`outcome.event_value`. It holds {list_labels(column.cells, column.rows)}."
+        f"`outcome.event_value`. It holds {list_labels(column.cells, column.rows, event_value or '')}"
     )

@@ -6,8 +6,7 @@ import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.cohort.include import satisfies, shareable
-from textpci_dist.errors import InputError
-from textpci_dist.schemas import ROW
+from textpci_dist.errors import Faults, InputError
 from textpci_dist.study.tables import Comparison, Patients, Treatment
 from textpci_dist.values.column import Table
 from textpci_dist.values.labels import canonical_ids, canonical_labels, list_labels
@@ -30,29 +29,31 @@ def apply_criteria(cohort: Cohort, criteria: Mapping[str, str]) -> Cohort:
     return cohort
 
 
-def apply_include(cohort: Cohort, settings: Patients) -> Cohort:
-    for number, condition in enumerate(settings.include, 1):
-        step = f"Include: {shareable(condition, settings.id)}"
-        cohort = cohort.keep_patients(satisfies(cohort.table, condition, number), step)
-    return cohort
+def apply_include(cohort: Cohort, settings: Patients, number: int) -> Cohort:
+    """Apply the study's condition of this number, from 1."""
+    condition = settings.include[number - 1]
+    step = f"Include: {shareable(condition, settings.id)}"
+    return cohort.keep_patients(satisfies(cohort.table, condition, number), step)
 
 
 def keep_arms(cohort: Cohort, treatment: Treatment) -> Cohort:
     """Add `arm`, and drop the patients who are in no comparison."""
     column = cohort.table[treatment.column]
-    labels, wanted = canonical_labels(column.cells), []
+    labels, wanted, faults = canonical_labels(column.cells), [], Faults()
     for comparison in treatment.comparisons:
         treated, control = _labels(comparison)
         if treated == control:
-            raise InputError("`treated` and `control` name the same value.")
+            faults.add("`treated` and `control` name the same value.")
         for key, label in (("treated", treated), ("control", control)):
             if not (labels == label).any():
-                raise InputError(
+                value = getattr(comparison, key)
+                faults.add(
                     f"{column.source}: a comparison needs two arms, but no included patient has the {key} value "
-                    f"'{getattr(comparison, key)}' in column '{treatment.column}'. It holds "
-                    f"{list_labels(column.cells, cohort.table.frame[ROW])}. Set `treated` and `control`."
+                    f"'{value}' in column '{treatment.column}'. It holds "
+                    f"{list_labels(column.cells, column.rows, value)} Set `treatment.{key}`."
                 )
         wanted += [treated, control]
+    faults.raise_any()
     return cohort.with_values({"arm": labels}).keep_patients(labels.is_in(wanted), "In a treated or a control arm")
 
 

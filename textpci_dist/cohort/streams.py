@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
-from textpci_dist.errors import InputError
+from textpci_dist.errors import Faults
 from textpci_dist.study.proximal import Proxy
 from textpci_dist.values.column import fold
 from textpci_dist.values.labels import list_labels
@@ -15,11 +15,12 @@ from textpci_dist.values.labels import list_labels
 def check_categories(index: pl.DataFrame, categories: Sequence[str], source: str) -> None:
     found = set(fold(index["category"].unique()))
     wanted = pl.Series(categories, dtype=pl.String)
-    if unknown := [repr(name) for name, key in zip(wanted, fold(wanted), strict=True) if key not in found]:
-        raise InputError(
-            f"Unknown category {', '.join(unknown)}: no note in {source} has it. "
-            f"The categories found are {list_labels(index['category'], index['patient'])}."
-        )
+    Faults(
+        f"Unknown category {name!r}: no note in {source} has it. "
+        f"The categories found are {list_labels(index['category'], index['patient'], name)}"
+        for name, key in zip(wanted, fold(wanted), strict=True)
+        if key not in found
+    ).raise_any()
 
 
 def keep_categories(cohort: Cohort, categories: Sequence[str] | None) -> Cohort:

@@ -37,10 +37,23 @@ def find_model(
     dtype: Literal["float32", "bfloat16"] = "float32",
 ) -> Model:
     """The model with this hub name or in this folder. The hub is contacted only if it is not cached."""
-    is_local = Path(name).is_dir()
-    if not is_local and Path(name).is_absolute():
+    check_name(name, backend)
+    if not Path(name).is_dir():
+        _check_files(name, folder := _snapshot(name, None), backend)
+        return Model(name, folder.name, backend, dtype)
+    files = sorted(file for pattern in _FILES for file in Path(name).glob(pattern))
+    return Model(name, fingerprint({file.name: Location.of(file).digest() for file in files}), backend, dtype)
+
+
+def check_name(name: str, backend: str) -> None:
+    """Raise what can be seen without the hub."""
+    if Path(name).is_dir():
+        _check_files(name, Path(name), backend)
+    elif Path(name).is_absolute():
         raise cannot_load(name, "there is no such folder")
-    folder = Path(name) if is_local else _snapshot(name, None)
+
+
+def _check_files(name: str, folder: Path, backend: str) -> None:
     try:
         config = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError):
@@ -49,10 +62,6 @@ def find_model(
         raise cannot_load(name, "it has no weights in safetensors format")
     if backend == "vllm" and config.get("is_encoder_decoder"):
         raise cannot_load(name, 'vLLM runs only decoder models; use backend = "transformers"')
-    if not is_local:
-        return Model(name, folder.name, backend, dtype)
-    files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
-    return Model(name, fingerprint({file.name: Location.of(file).digest() for file in files}), backend, dtype)
 
 
 def cannot_load(name: str, reason: str) -> InputError:

@@ -33,9 +33,8 @@ class T5OnCpu:
                 _product(normed, linear).view(1, len(state), self._config.num_heads, -1).transpose(1, 2)
                 for linear in (attention.q, attention.k, attention.v)
             )
-            for own in zip(*(part.split(lengths, 2) for part in (q, k, v)), strict=True):
-                n = own[0].shape[2]
-                own[0].copy_(functional.scaled_dot_product_attention(*own, bias[:, :, :n, :n], scale=1))
+            for n, query, key, value in zip(lengths, *(part.split(lengths, 2) for part in (q, k, v)), strict=True):
+                query.copy_(functional.scaled_dot_product_attention(query, key, value, bias[:, :, :n, :n], scale=1))
             state += _product(q.transpose(1, 2).view(len(state), -1), attention.o)
             state += _feed_forward(block.layer[1], state)
         return _normed(encoder.final_layer_norm, state).split(lengths)

@@ -55,7 +55,8 @@ def bootstrap(
     """The draws of each method and of each log odds ratio. Cross-fitted models are held fixed."""
     if not replicates:
         return {}
-    refits = [*plan_refits(regressions), partial(_linearised, cross_fitted), partial(_log_odds, ratios)]
+    refits: list[Callable[[np.ndarray], Draws]] = [*plan_refits(regressions)]
+    refits += [partial(_linearised, cross_fitted), partial(_log_odds, ratios)]
     work = partial(_block, refits, len(regressions.equations.v), seed)
     blocks = mapper("Bootstrap", work, replicate_blocks(replicates))
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}

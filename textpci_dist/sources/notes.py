@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from textpci_dist.errors import InputError
+from textpci_dist.errors import Faults, InputError
 from textpci_dist.schemas import NOTE, ROW, ROWS_A_FILE
-from textpci_dist.sources.delimited import MAX_CELL_CHARACTERS
+from textpci_dist.sources.formats.format import MAX_CELL_CHARACTERS
 from textpci_dist.sources.tables import TableReader, open_tables
 from textpci_dist.store import Location
 from textpci_dist.study.tables import Notes, Spelling
@@ -18,6 +18,7 @@ from textpci_dist.values.column import fold, missing_markers
 from textpci_dist.values.labels import canonical_ids
 
 MAX_SHARDS = 512
+_UNCOMPRESSED = ("sv", "json", "jsonl", ".txt")
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,19 @@ class NoteFiles:
     spelling: Spelling = field(default_factory=Spelling)
 
     @classmethod
-    def open(cls, settings: Notes) -> "NoteFiles":
+    def open(cls, settings: Notes, faults: Faults | None = None) -> "NoteFiles":
         named = settings.model_dump(include=set(NOTE), exclude_none=True)
         roles = {role: pl.col(name.lower()) for role, name in named.items()}
-        readers = open_tables(settings, {name.lower(): f"notes.{role}" for role, name in named.items()})
+        readers = open_tables(settings, {name.lower(): f"notes.{role}" for role, name in named.items()}, faults)
         return cls([(reader, roles) for reader in readers], settings)
 
     @property
     def files(self) -> list[Location]:
         return [reader.file for reader, _ in self.parts]
+
+    def columns(self, *wanted: str) -> Iterator[pl.DataFrame]:
+        for reader, roles in self.parts:
+            yield from (batch.select(**{role: roles[role] for role in wanted}) for batch in reader.batches())
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """The notes with the columns of `schemas.NOTE`."""
@@ -118,7 +123,7 @@ class Corpus:
 
 def shard_count(files: Iterable[Location], shard_megabytes: float) -> int:
     """A power of two, so that a small change to the input leaves each patient in the same shard."""
-    text_bytes = sum(file.size * (1 if file.name.lower().endswith("sv") else 4) for file in files)
+    text_bytes = sum(file.size * (1 if file.name.lower().endswith(_UNCOMPRESSED) else 4) for file in files)
     return min(MAX_SHARDS, 1 << int(text_bytes / 1e6 / shard_megabytes).bit_length())
 
 

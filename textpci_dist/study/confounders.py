@@ -1,8 +1,9 @@
 """The `[confounders]` section."""
 
-from typing import Literal, Self
+from collections.abc import Iterator
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from textpci_dist.study.section import ModelName, Name, Section
 
@@ -23,13 +24,11 @@ class Reading(Section):
     synonyms: dict[Name, Name] = Field(default_factory=dict)
     bigrams: bool = False
 
-    @model_validator(mode="after")
-    def _settings_have_an_effect(self) -> Self:
+    def faults(self) -> Iterator[str]:
         if self.extractor == "words" and (self.abbreviations or self.model != Reading.model_fields["model"].default):
-            raise ValueError('`model` and `abbreviations` need `extractor = "scispacy"`')
+            yield '`model` and `abbreviations` need `extractor = "scispacy"`'
         if phrases := [word for word in (*self.stop_words, *self.synonyms) if not word.isalnum()]:
-            raise ValueError(f"stop words and the keys of `synonyms` are single words, which '{phrases[0]}' is not")
-        return self
+            yield f"stop words and the keys of `synonyms` are single words, which '{phrases[0]}' is not"
 
 
 class Confounders(Reading):

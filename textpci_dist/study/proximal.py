@@ -1,10 +1,11 @@
 """The `[proximal]` section."""
 
 import math
+from collections.abc import Iterator
 from itertools import combinations
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from textpci_dist.study.confounders import TERM_PREFIX
 from textpci_dist.study.section import ModelName, Name, Section, Value
@@ -23,15 +24,13 @@ class Proxy(Section):
     backend: Literal["transformers", "vllm"] = "transformers"
     dtype: Literal["float32", "bfloat16"] = "float32"
 
-    @model_validator(mode="after")
-    def _column_or_text(self) -> Self:
+    def faults(self) -> Iterator[str]:
         if (self.column is None) == (self.model is None):
-            raise ValueError("a proxy needs either `column`, or `model` with the `categories` it reads")
+            yield "a proxy needs either `column`, or `model` with the `categories` it reads"
         if self.column and (self.categories or self.days_before or self.authors):
-            raise ValueError("a proxy from a `column` reads no notes: remove `categories`, `days_before` and `authors`")
+            yield "a proxy from a `column` reads no notes: remove `categories`, `days_before` and `authors`"
         if self.days_before and not 0 <= self.days_before[0] < self.days_before[1] <= 365_000:
-            raise ValueError("give `days_before` as [from, to] with 0 <= from < to, such as [30, 365]")
-        return self
+            yield "give `days_before` as [from, to] with 0 <= from < to, such as [30, 365]"
 
     def shares_notes_with(self, other: "Proxy") -> bool:
         ours, theirs = (proxy.days_before or (0, math.inf) for proxy in (self, other))
@@ -127,26 +126,24 @@ class Proximal(Estimation):
             raise ValueError("write {text} once, where the note goes; {condition} stands for the condition")
         return prompt
 
-    @model_validator(mode="after")
-    def _identifiable(self) -> Self:
+    def faults(self) -> Iterator[str]:
         if len(self.z) < len(self.w):
-            raise ValueError(f"{len(self.w)} proxies in `w` need at least as many in `z`")
+            yield f"{len(self.w)} proxies in `w` need at least as many in `z`"
         if self.text_proxies and not self.condition:
-            raise ValueError("name the `condition` that the models look for")
+            yield "name the `condition` that the models look for"
         if isinstance(self.synonyms, dict):
             if unknown := set(self.synonyms) - set(self.conditions):
-                raise ValueError(f"`synonyms` has an entry for '{min(unknown)}', which is not a condition")
+                yield f"`synonyms` has an entry for '{min(unknown)}', which is not a condition"
         elif self.synonyms and len(self.conditions) > 1:
-            raise ValueError("with several conditions, `synonyms` is a table with a list for each")
+            yield "with several conditions, `synonyms` is a table with a list for each"
         if len(self.conditions) > 1 and "{condition}" not in self.prompt:
-            raise ValueError("with several conditions, the `prompt` must hold {condition}")
+            yield "with several conditions, the `prompt` must hold {condition}"
         for (first, one), (second, other) in combinations(self.text_proxies.items(), 2):
             if one.shares_notes_with(other):
-                raise ValueError(
+                yield (
                     f"one note could feed both {first} and {second}, which would bias the estimate: "
                     "give each proxy its own `categories`, `days_before` or `authors`"
                 )
-        return self
 
 
 class SemiSynthetic(Section):

@@ -1,13 +1,36 @@
 """What all sections of the study file share."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
+
+# What `textpci init` writes where only the researcher can decide.
+UNDECIDED = "<choose>"
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def faults(self) -> Iterator[str]:
+        """The rules between this section's keys that it breaks."""
+        return iter(())
+
+    @model_validator(mode="after")
+    def _keeps_its_rules(self, info: ValidationInfo) -> Self:
+        # A study file's are gathered afterwards, so that one does not hide the next.
+        if not info.context and (faults := list(self.faults())):
+            raise ValueError("; ".join(faults))
+        return self
 
 
 def study_folder(info: ValidationInfo) -> Path:

@@ -1,8 +1,9 @@
 """The `[source]` section: a database in a known layout, from which the cohort is derived."""
 
-from typing import Any, Literal, Self
+from collections.abc import Iterator
+from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from textpci_dist.study.section import FilePath, Name, Section
 
@@ -17,11 +18,9 @@ class Codes(Section):
     icd9: tuple[Name, ...] = ()
     icd10: tuple[Name, ...] = ()
 
-    @model_validator(mode="after")
-    def _some(self) -> Self:
+    def faults(self) -> Iterator[str]:
         if not (self.icd9 or self.icd10):
-            raise ValueError("give `icd9` or `icd10` codes, in quotes so that leading zeros stay")
-        return self
+            yield "give `icd9` or `icd10` codes, in quotes so that leading zeros stay"
 
 
 class Source(Section):
@@ -36,18 +35,16 @@ class Source(Section):
     diagnoses: dict[Name, Codes] = Field(default_factory=dict)
     diagnoses_as_baseline: bool = False
 
-    @model_validator(mode="after")
-    def _treatment_can_be_timed(self) -> Self:
+    def faults(self) -> Iterator[str]:
         if self.concepts and self.kind != "omop":
-            raise ValueError("`concepts` is for OMOP; use `drugs` or `procedures`")
+            yield "`concepts` is for OMOP; use `drugs` or `procedures`"
         if self.treatment_is_undated and (self.baseline_days or self.drugs):
-            raise ValueError(
+            yield (
                 "MIMIC-III's procedures have no dates, so any note of the stay may follow one. Set "
                 "`baseline_days = 0`, which keeps only notes from before the day of admission, and name no `drugs`"
             )
         if taken := [name for name in self.diagnoses if name.lower() in COLUMNS]:
-            raise ValueError(f"`diagnoses` cannot use the name '{taken[0]}', which is a derived column")
-        return self
+            yield f"`diagnoses` cannot use the name '{taken[0]}', which is a derived column"
 
     @property
     def names_a_treatment(self) -> bool:

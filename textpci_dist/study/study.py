@@ -1,7 +1,7 @@
 """The whole study, and the rules that span its sections."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 from zoneinfo import available_timezones
 
 from pydantic import Field, field_validator, model_validator
@@ -45,6 +45,11 @@ class Study(Section):
     @property
     def patient_columns(self) -> dict[str, str]:
         """Each column of the patients table that the study names, in lower case, with a key that names it."""
+        return {name.lower(): key for roles in self._roles for key, names in roles.items() for name in names if name}
+
+    @property
+    def _roles(self) -> list[dict[str, Iterable[str | None]]]:
+        """For imputation and for each analysis, the columns that each key names."""
         fixed: dict[str, Iterable[str | None]] = {
             "patients.id": [self.patients.id],
             "patients.index_time": [self.patients.index_time],
@@ -53,13 +58,11 @@ class Study(Section):
         }
         covariates = {"patients.covariates": self.patients.covariates}
         proxies = dict.fromkeys(proxy.column for proxy in self.proximal.proxies.values()) if self.proximal else ()
-        return {
-            **_one_role_each({**fixed, "patients.impute": dict.fromkeys(self.patients.predictors)}),
-            **_one_role_each({**fixed, **covariates, "proximal": proxies}),
-            **_one_role_each(
-                {**fixed, **covariates, "confounders.columns": self.confounders.columns if self.confounders else ()}
-            ),
-        }
+        return [
+            {**fixed, "patients.impute": dict.fromkeys(self.patients.predictors)},
+            {**fixed, **covariates, "proximal": proxies},
+            {**fixed, **covariates, "confounders.columns": self.confounders.columns if self.confounders else ()},
+        ]
 
     @model_validator(mode="before")
     @classmethod
@@ -82,56 +85,46 @@ class Study(Section):
             raise ValueError(f"'{zone}' is not a time zone; write it like 'America/New_York' or 'UTC'")
         return zone
 
-    @model_validator(mode="after")
-    def _sections_agree(self) -> Self:
-        columns = self.patient_columns
+    def faults(self) -> Iterator[str]:
+        for roles in self._roles:
+            yield from _one_role_each(roles)
         for name in self.patients.categorical:
-            if name.lower() not in columns:
-                raise ValueError(f"`patients.categorical` lists '{name}', which is not a covariate")
+            if name.lower() not in self.patient_columns:
+                yield f"`patients.categorical` lists '{name}', which is not a covariate"
         if not (self.proximal or self.confounders):
-            raise ValueError("the study has no analysis: add a [proximal] or a [confounders] section")
+            yield "the study has no analysis: add a [proximal] or a [confounders] section"
         if self.source and not self.source.names_a_treatment and not self.semi_synthetic:
-            raise ValueError(
-                "name the treatment in `source.drugs` or `source.procedures`, or for OMOP `source.concepts`"
-            )
+            yield "name the treatment in `source.drugs` or `source.procedures`, or for OMOP `source.concepts`"
         if self.semi_synthetic and not set(self.semi_synthetic.drivers) <= set(self.patients.covariates):
-            raise ValueError("`semi_synthetic.drivers` must be among the covariates")
+            yield "`semi_synthetic.drivers` must be among the covariates"
         if self.proximal:
-            self._check_proximal(self.proximal)
+            yield from self._proximal_faults(self.proximal)
         if self.confounders and not self.outcome.time:
-            raise ValueError("[confounders] needs a survival outcome: `outcome.time` and `outcome.event`")
+            yield "[confounders] needs a survival outcome: `outcome.time` and `outcome.event`"
         if self.notes is None:
             if self.text_proxies or self.categories:
-                raise ValueError("the study reads notes, so it needs a [notes] section")
-            return self
+                yield "the study reads notes, so it needs a [notes] section"
+            return
         if self.reads_notes and self.notes.time and not self.patients.index_time:
-            raise ValueError("the notes have dates, so name the column of time zero in `patients.index_time`")
+            yield "the notes have dates, so name the column of time zero in `patients.index_time`"
         if self.categories and self.notes.category is None:
-            raise ValueError("the study names `categories`, so name their column in `notes.category`")
-        return self
+            yield "the study names `categories`, so name their column in `notes.category`"
 
-    def _check_proximal(self, proximal: Proximal) -> None:
+    def _proximal_faults(self, proximal: Proximal) -> Iterator[str]:
         if proximal.estimator == "doubly_robust" and not self.outcome.column:
-            raise ValueError('the "doubly_robust" estimator needs a continuous or binary outcome')
+            yield 'the "doubly_robust" estimator needs a continuous or binary outcome'
         if proximal.terms and not self.confounders:
-            raise ValueError(
-                "a condition that begins with 'text:' is a discovered term, and needs a [confounders] section"
-            )
+            yield "a condition that begins with 'text:' is a discovered term, and needs a [confounders] section"
         for key, column in (("days_before", "time"), ("authors", "author")):
-            if any(getattr(proxy, key) for proxy in self.text_proxies.values()) and not getattr(
-                self.notes, column, None
-            ):
-                raise ValueError(f"a proxy has `{key}`, so name the column in `notes.{column}`")
+            is_used = any(getattr(proxy, key) for proxy in self.text_proxies.values())
+            if is_used and not getattr(self.notes, column, None):
+                yield f"a proxy has `{key}`, so name the column in `notes.{column}`"
 
 
-def _one_role_each(roles: Mapping[str, Iterable[str | None]]) -> dict[str, str]:
-    columns: dict[str, str] = {}
+def _one_role_each(roles: Mapping[str, Iterable[str | None]]) -> Iterator[str]:
+    keys: dict[str, str] = {}
     for key, names in roles.items():
         for name in filter(None, names):
-            if name.lower() in columns:
-                raise ValueError(
-                    f"column '{name}' is named in both `{columns[name.lower()]}` and `{key}`: "
-                    "a column can play one role, once"
-                )
-            columns[name.lower()] = key
-    return columns
+            if earlier := keys.get(name.lower()):
+                yield f"column '{name}' is named in both `{earlier}` and `{key}`: a column can play one role, once"
+            keys[name.lower()] = key

@@ -41,7 +41,7 @@ def load_sweep(path: str | os.PathLike[str]) -> list[Cell]:
                 _set(settings, key.split("."), copy.deepcopy(value), key)
         labels = dict(zip(axes, (label for label, _ in point), strict=True))
         try:
-            cells.append(Cell(labels, validate(Study, settings, source=str(file), folder=file.absolute().parent)))
+            cells.append(Cell(labels, validate(settings, source=str(file), folder=file.absolute().parent)))
         except InputError as error:
             cells.append(Cell(labels, error))
     faults = [cell.study for cell in cells if isinstance(cell.study, InputError)]

@@ -1,9 +1,10 @@
 """The sections that describe the user's tables."""
 
 import codecs
-from typing import Literal, Self
+from collections.abc import Iterator
+from typing import Annotated, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field
 
 from textpci_dist.study.section import FilePath, Name, Section, Value
 
@@ -16,18 +17,18 @@ class Spelling(Section):
     date_format: Name | None = None
 
 
+def known_encoding(encoding: str) -> str:
+    try:
+        name = codecs.lookup(encoding).name
+    except LookupError:
+        raise ValueError(f"'{encoding}' is not an encoding; try 'cp1252' or 'utf-16'") from None
+    return "utf-8-sig" if name == "utf-8" else name
+
+
 class TableFile(Spelling):
     path: FilePath
-    encoding: Name = "utf-8-sig"
-
-    @field_validator("encoding")
-    @classmethod
-    def _known(cls, encoding: str) -> str:
-        try:
-            name = codecs.lookup(encoding).name
-        except LookupError:
-            raise ValueError(f"'{encoding}' is not an encoding; try 'cp1252' or 'utf-16'") from None
-        return "utf-8-sig" if name == "utf-8" else name
+    encoding: Annotated[Name, AfterValidator(known_encoding)] = "utf-8-sig"
+    sheet: Name | None = None
 
 
 class Patients(TableFile):
@@ -44,15 +45,13 @@ class Patients(TableFile):
     def predictors(self) -> list[str]:
         return [name for rule in self.impute.values() if rule != "median" for name in rule]
 
-    @model_validator(mode="after")
-    def _rules_name_covariates(self) -> Self:
+    def faults(self) -> Iterator[str]:
         for name in (*self.impute, *self.bands):
             if name.lower() not in map(str.lower, self.covariates):
-                raise ValueError(f"`impute` or `bands` names '{name}', which is not in `covariates`")
+                yield f"`impute` or `bands` names '{name}', which is not in `covariates`"
         for name, edges in self.bands.items():
             if not edges or list(edges) != sorted(set(edges)):
-                raise ValueError(f"the `bands` of '{name}' must be rising numbers, such as [50, 65, 80]")
-        return self
+                yield f"the `bands` of '{name}' must be rising numbers, such as [50, 65, 80]"
 
 
 class Benchmark(Section):
@@ -82,13 +81,11 @@ class Treatment(Comparison):
     def comparisons(self) -> tuple[Comparison, ...]:
         return self.pairs or (self,)
 
-    @model_validator(mode="after")
-    def _one_way_of_naming_arms(self) -> Self:
+    def faults(self) -> Iterator[str]:
         if self.pairs and (self.treated, self.control, self.benchmark) != ("1", "0", None):
-            raise ValueError("with `pairs`, give `treated`, `control` and `benchmark` inside each pair")
+            yield "with `pairs`, give `treated`, `control` and `benchmark` inside each pair"
         if len({pair.name.lower() for pair in self.pairs}) < len(self.pairs):
-            raise ValueError("`pairs` lists one comparison twice")
-        return self
+            yield "`pairs` lists one comparison twice"
 
 
 class Outcome(Section):
@@ -98,13 +95,11 @@ class Outcome(Section):
     event_value: Value | None = None
     landmark: float = Field(0, ge=0)
 
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def faults(self) -> Iterator[str]:
         if (self.time is None) != (self.event is None) or not (self.column or self.time):
-            raise ValueError("give `column`, or `time` and `event` for survival")
+            yield "give `column`, or `time` and `event` for survival"
         if self.time is None and (self.landmark or self.event_value):
-            raise ValueError("`landmark` and `event_value` need `time` and `event`")
-        return self
+            yield "`landmark` and `event_value` need `time` and `event`"
 
 
 class Notes(TableFile):
@@ -117,22 +112,16 @@ class Notes(TableFile):
     all_pre_treatment: bool = False
     gap_days: float = Field(0, ge=0, le=36_500)
 
-    @model_validator(mode="after")
-    def _timing_is_known(self) -> Self:
+    def faults(self) -> Iterator[str]:
         if self.time is None and not self.all_pre_treatment:
-            raise ValueError(
+            yield (
                 "name the column of note dates in `time`, or, if every note was written before treatment, "
                 "set `all_pre_treatment = true`"
             )
         if self.time is not None and self.all_pre_treatment:
-            raise ValueError("give either `time` or `all_pre_treatment = true`, not both")
+            yield "give either `time` or `all_pre_treatment = true`, not both"
         if self.time is None and (self.gap_days or self.stored):
-            raise ValueError("`gap_days` and `stored` need note dates: name their column in `time`")
-        return self
-
-    @model_validator(mode="after")
-    def _one_role_a_column(self) -> Self:
+            yield "`gap_days` and `stored` need note dates: name their column in `time`"
         names = [name.lower() for name in (self.patient, self.text, self.category, self.time) if name]
         if len(set(names)) < len(names):
-            raise ValueError("`patient`, `text`, `category` and `time` must name different columns")
-        return self
+            yield "`patient`, `text`, `category` and `time` must name different columns"

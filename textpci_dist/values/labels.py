@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from textpci_dist.errors import did_you_mean
 from textpci_dist.values.column import fold
 from textpci_dist.values.numbers import TRUTH_WORDS
 
@@ -22,20 +23,28 @@ def canonical_ids(cells: pl.Series) -> pl.Series:
     return ids.replace("", None)
 
 
-def list_labels(labels: pl.Series, holders: pl.Series) -> str:
-    """The labels in a column, for an error message.
-
-    A label that only one patient holds may be an id or a note in the wrong column, so it is withheld.
-    """
-    counts = (
-        pl.DataFrame({"label": labels.cast(pl.String).str.strip_chars(), "holder": holders})
+def count_labels(labels: pl.Series, holders: pl.Series) -> pl.DataFrame:
+    """Each `label` with the number of its `holders`, commonest first."""
+    return (
+        pl.DataFrame({"label": labels.cast(pl.String).str.strip_chars(), "holders": holders})
         .filter(pl.col("label") != "")
         .group_by("label")
-        .agg(pl.col("holder").n_unique())
-        .sort("holder", "label", descending=[True, False])
+        .agg(pl.col("holders").n_unique())
+        .sort("holders", "label", descending=[True, False])
     )
-    shown = counts.filter(pl.col("holder") > 1, pl.col("label").str.len_chars() <= LISTED_LABEL_LENGTH)
-    names = [repr(label) for label in shown["label"].head(LISTED_LABELS).sort()]
+
+
+def quotable(counts: pl.DataFrame, least_holders: int = 2) -> pl.DataFrame:
+    """A label that only one patient holds may be an id or a note in the wrong column, so it is withheld."""
+    is_short = pl.col("label").str.len_chars() <= LISTED_LABEL_LENGTH
+    return counts.filter(pl.col("holders") >= least_holders, is_short).head(LISTED_LABELS)
+
+
+def list_labels(labels: pl.Series, holders: pl.Series, sought: str = "") -> str:
+    """The end of an error message: the labels in a column, and the one most like that which was `sought`."""
+    counts = count_labels(labels, holders)
+    shown = quotable(counts)["label"].sort()
+    names = [repr(label) for label in shown]
     if withheld := len(counts) - len(names):
         names.append(f"{withheld:,} rare or long values, not shown")
-    return ", ".join(names) or "no values"
+    return f"{', '.join(names) or 'no values'}.{did_you_mean(sought, shown)}"

@@ -4,9 +4,11 @@ import polars as pl
 
 from textpci_dist.values.column import Column
 
+# Roughly what a date begins with.
+DATE_SHAPE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|[a-z]+\.? \d+,? \d{4}|\d\d[a-z]{3}\d{4}"
 _PARTS = (
-    r"^(?P<date>.*?)"
-    r"(?:(?:t|,? )(?P<hour>\d{1,2}):(?P<minute>\d{2})(?::(?P<second>\d{2})(?:[.,](?P<fraction>\d+))?)?"
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?P<date>.*?)"
+    r"(?:(?:t|,? (?:at )?|:)(?P<hour>\d{1,2}):(?P<minute>\d{2})(?::(?P<second>\d{2})(?:[.,](?P<fraction>\d+))?)?"
     r" ?(?P<half>am|pm)?"
     r" ?(?P<zone>z|utc|gmt|(?P<sign>[+-])(?P<zone_hours>\d{2}):?(?P<zone_minutes>\d{2})?)?)?$"
 )
@@ -20,6 +22,18 @@ _UNAMBIGUOUS = {
 }
 _DAY_AND_MONTH = r"^\d\d?-\d\d?-\d{4}$"
 _SET_FORMAT = 'Set `date_format` in this table\'s section of the study, such as "%d/%m/%Y" or "%m/%d/%y".'
+_KNOWN_FAULTS = [
+    (
+        r":\d\d ?(?:[ap]m )?(?:[a-z]{2,4}t|\w+/\w+)$",
+        "the time zone is a name, and some names stand for several",
+        'Write it as an offset, such as -05:00. Or remove it, and set `time_zone = "America/New_York"`.',
+    ),
+    (
+        r"^(?:\d{5}|\d{9,})(?:[.,]\d+)?$",
+        "not a date, but a count of days or seconds from an unknown start",
+        "Export the column as dates, like 2020-01-31.",
+    ),
+]
 
 
 def times(column: Column) -> pl.DataFrame:
@@ -31,18 +45,24 @@ def times(column: Column) -> pl.DataFrame:
     parsed = parts.select("text", clock=pl.col("date").dt.combine(_time_of_day()), offset=_offset())
     result = text.alias("text").to_frame().join(parsed, on="text", how="left", maintain_order="left")
     if (unread := text.is_not_null() & result["clock"].is_null()).any():
+        for shape, problem, mend in _KNOWN_FAULTS:
+            if (faulty := unread & text.str.contains(shape)).any():
+                column.refuse(faulty, problem, mend)
         column.refuse(unread, "not a date in a known spelling", f"Write dates like 2020-01-31. {_SET_FORMAT}")
     return result.drop("text")
 
 
 def _dates(parts: pl.DataFrame, text: pl.Series, column: Column) -> pl.Series:
-    if column.spelling.date_format and not column.cells.dtype.is_temporal():
-        # The time of day is read apart, so a format that spells it out loses that part.
-        date_format = column.spelling.date_format.split("%H")[0].split("%I")[0].rstrip(" T,")
+    # The time of day is read apart, so a format that spells it out loses that part.
+    date_format = (column.spelling.date_format or "").split("%H")[0].split("%I")[0].rstrip(" T,:")
+    # A table may hold ISO dates in one column, as date cells do, and need the format for the next.
+    is_iso = parts["date"].str.contains(r"^\d{4}-\d\d-\d\d$").all() and not date_format.startswith("%Y-")
+    if date_format and not is_iso and not column.cells.dtype.is_temporal():
         dates = parts["date"].str.to_date(date_format, strict=False)
         return dates.set((dates.dt.year() < 1000).fill_null(False), None)
 
-    dashed = parts["date"].str.replace_all(r"[-/., ]+", "-").str.strip_chars("-")
+    plain = parts["date"].str.replace(r"(\d)(?:st|nd|rd|th)\b(?: of)?", "${1}").str.replace(r"\bsept\b", "sep")
+    dashed = plain.str.replace_all(r"[-/., ]+", "-").str.strip_chars("-")
 
     def read(date_format: str, shape: str) -> pl.Series:
         of_shape = dashed.set(~dashed.str.contains(shape).fill_null(False), None)

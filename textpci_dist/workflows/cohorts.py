@@ -1,15 +1,17 @@
 """From a study's files to the cohort of each analysis."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
 
 from textpci_dist.cohort import covariates, include, notes, outcomes, patients, streams
 from textpci_dist.cohort.cohort import Cohort
-from textpci_dist.errors import InputError, did_you_mean
+from textpci_dist.errors import Faults, did_you_mean
 from textpci_dist.sources.databases.derive import derive_patients, open_database
+from textpci_dist.sources.files import find_files
 from textpci_dist.sources.notes import NoteFiles
-from textpci_dist.sources.tables import find_files, read_table
+from textpci_dist.sources.tables import read_table
 from textpci_dist.store import Location
 from textpci_dist.study.source import COLUMNS, OUTCOMES, Source
 from textpci_dist.study.study import Study
@@ -17,37 +19,36 @@ from textpci_dist.study.tables import Comparison
 from textpci_dist.values.column import Table
 
 
-def patients_table(study: Study) -> tuple[Table, list[Location]]:
-    """The table, and the files that it came from."""
-    columns = include.columns_in(study.patients) | study.patient_columns
+def patients_table(study: Study, faults: Faults) -> tuple[Table, list[Location]]:
+    """The table, and the files that it came from. Columns that it cannot give are noted in `faults`."""
+    in_conditions = include.columns_in(study.patients, faults)
     if study.source is None:
-        return read_table(study.patients, columns), find_files(study.patients.path)
-    for named in (include.columns_in(study.patients), study.patient_columns):
-        _check_derived_columns(study.source, named)
+        table = read_table(study.patients, in_conditions | study.patient_columns, faults)
+        return table, find_files(study.patients.path)
+    for columns in (in_conditions, study.patient_columns):
+        faults.add(*_derived_column_faults(study.source, columns))
     database = open_database(study.source)
     return replace(derive_patients(database), spelling=study.patients), database.files_read
 
 
-def note_files(study: Study) -> NoteFiles:
+def note_files(study: Study, faults: Faults | None = None) -> NoteFiles:
     assert study.notes
-    return open_database(study.source).notes() if study.source else NoteFiles.open(study.notes)
+    return open_database(study.source).notes() if study.source else NoteFiles.open(study.notes, faults)
 
 
-def _check_derived_columns(source: Source, columns: dict[str, str]) -> None:
+def _derived_column_faults(source: Source, columns: dict[str, str]) -> Iterator[str]:
     diagnoses = [name.lower() for name in source.diagnoses]
     for name, key in columns.items():
         if name not in (known := [*COLUMNS, *diagnoses]):
-            raise InputError(
-                f"`{key}` names '{name}', but the source gives only {', '.join(known)}.{did_you_mean(name, known)}"
-            )
+            yield f"`{key}` names '{name}', but the source gives only {', '.join(known)}.{did_you_mean(name, known)}"
         if name in diagnoses and key != "outcome" and not source.diagnoses_as_baseline:
-            raise InputError(
+            yield (
                 f"`{key}` uses the diagnosis '{name}'. Codes are assigned at discharge, so one may record what the "
                 "treatment did. To take them as known at time zero all the same, set "
                 "`source.diagnoses_as_baseline = true`."
             )
         if name in OUTCOMES and key != "outcome":
-            raise InputError(f"`{key}` uses '{name}', which is known only after the treatment.")
+            yield f"`{key}` uses '{name}', which is known only after the treatment."
 
 
 def base_cohort(study: Study, table: Table, index: pl.DataFrame | None) -> Cohort:
@@ -59,7 +60,8 @@ def base_cohort(study: Study, table: Table, index: pl.DataFrame | None) -> Cohor
         cohort = notes.attach_notes(cohort, index, study.notes)
         streams.check_categories(index, study.categories, study.notes.path)
     cohort = patients.apply_criteria(cohort, table.criteria)
-    cohort = patients.apply_include(cohort, study.patients)
+    for number, _ in enumerate(study.patients.include, 1):
+        cohort = patients.apply_include(cohort, study.patients, number)
     if not study.semi_synthetic:
         cohort = patients.keep_arms(cohort, study.treatment)
     cohort = covariates.add_covariates(cohort, study.patients, study.seed)
@@ -88,7 +90,10 @@ def proximal_cohort(base: Cohort, study: Study, comparison: Comparison) -> Cohor
     cohort = covariates.drop_incomplete(cohort, "covariate")
     columns = {name: proxy.column for name, proxy in study.proximal.proxies.items() if proxy.column}
     cohort = cohort.with_values(
-        {f"proxy:{name}": covariates.read_covariate(cohort, column, study.patients) for name, column in columns.items()}
+        {
+            f"proxy:{name}": covariates.read_covariate(cohort.table[column], study.patients)
+            for name, column in columns.items()
+        }
     )
     cohort = covariates.drop_incomplete(cohort, "proxy")
     if study.text_proxies and cohort.notes is not None:
@@ -105,7 +110,7 @@ def discovery_cohort(base: Cohort, study: Study, comparison: Comparison) -> Coho
     banned = {name.lower() for name in study.confounders.ban}
     columns = [name for name in study.confounders.columns if name.lower() not in banned]
     cohort = cohort.with_values(
-        {f"candidate:{name}": covariates.read_covariate(cohort, name, study.patients) for name in columns}
+        {f"candidate:{name}": covariates.read_covariate(cohort.table[name], study.patients) for name in columns}
     )
     cohort = covariates.drop_incomplete(cohort, "candidate")
     if cohort.notes is not None:

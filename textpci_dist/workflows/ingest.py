@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from textpci_dist.errors import Faults
 from textpci_dist.schemas import NOTE
 from textpci_dist.sources.notes import Corpus, NoteFiles, shard_count
 from textpci_dist.store import code_fingerprint, fingerprint
@@ -10,9 +11,12 @@ from textpci_dist.values.column import Table
 from textpci_dist.workflows.cohorts import note_files, patients_table
 from textpci_dist.workflows.context import Context
 
+_READING = ("encoding", "sheet", "missing", "decimal")
+
 
 def read_patients(study: Study, context: Context) -> Table:
-    table, files = patients_table(study)
+    table, files = patients_table(study, faults := Faults())
+    faults.raise_any()
     context.record_input("patients", files)
     return table
 
@@ -32,7 +36,7 @@ def read_notes(study: Study, context: Context) -> Corpus:
     assert study.notes
     source = note_files(study)
     shards = shard_count(source.files, context.engine.resources.shard_megabytes)
-    layout = study.source.kind if study.source else study.notes.model_dump(include={*NOTE, "encoding", "missing"})
+    layout = study.source.kind if study.source else study.notes.model_dump(include={*NOTE, *_READING})
     key = fingerprint(
         context.record_input("notes", source.files), layout, shards, code_fingerprint("sources", "values")
     )

@@ -8,10 +8,12 @@ import polars as pl
 
 from textpci_dist.errors import InputError
 from textpci_dist.schemas import ROW
+from textpci_dist.sources.files import TABLE_SUFFIXES, tables_in
 from textpci_dist.sources.notes import NoteFiles
-from textpci_dist.sources.tables import TABLE_SUFFIXES, TableReader
+from textpci_dist.sources.tables import TableReader
 from textpci_dist.store import Location
 from textpci_dist.study.source import Codes, Source
+from textpci_dist.study.tables import TableFile
 from textpci_dist.values.column import Column
 from textpci_dist.values.labels import canonical_ids
 from textpci_dist.values.times import times
@@ -22,6 +24,9 @@ class Database(ABC):
 
     # For how long after discharge the source is sure to learn of a death; None where it says so for each patient.
     death_records_days: int | None = None
+    # A table of notes; and the table of drugs, with its columns of the patient and the drug's name.
+    notes_table: str
+    drug_table: tuple[str, list[str]]
 
     def __init__(self, settings: Source) -> None:
         self.settings = settings
@@ -49,12 +54,17 @@ class Database(ABC):
     def age(self) -> pl.Expr:
         return (pl.col("admitted") - pl.col("born")).dt.total_days() / 365.25
 
+    def has_table(self, table: str, *, notes: bool = False) -> bool:
+        return bool(files_named(table, self._listings[self._folder(notes=notes)]))
+
+    def _folder(self, *, notes: bool) -> str:
+        return self.settings.notes_path if notes and self.settings.notes_path else self.settings.path
+
     def reader(
         self, table: str, columns: Sequence[str], optional: Sequence[str] = (), *, notes: bool = False
     ) -> TableReader:
-        folder = self.settings.notes_path if notes and self.settings.notes_path else self.settings.path
-        names = [table + suffix for suffix in TABLE_SUFFIXES]
-        files = [file for file in self._listings[folder] if file.name.lower() in names]
+        folder = self._folder(notes=notes)
+        files = files_named(table, self._listings[folder])
         if not files:
             mend = (
                 " Name the folder of the notes in `source.notes_path`."
@@ -64,7 +74,7 @@ class Database(ABC):
             raise InputError(f"There is no table '{table}' under {folder}.{mend}")
         if len(files) > 1:
             raise InputError(f"The table '{table}' is there twice, as {files[0]} and {files[1]}. Move one away.")
-        return TableReader.open(files[0], "utf-8-sig", dict.fromkeys(columns, "source.kind"), optional)
+        return TableReader.open(files[0], TableFile(path=folder), dict.fromkeys(columns, "source.kind"), optional)
 
     def read(
         self,
@@ -101,7 +111,12 @@ class Database(ABC):
         for folder in folders:
             if not Location.of(folder).is_folder():
                 raise InputError(f"There is no folder {folder}. Paths are relative to the study file.")
-        return {folder: Location.of(folder).files(recursive=True) for folder in folders}
+        return {folder: tables_in(Location.of(folder)) for folder in folders}
+
+
+def files_named(table: str, files: Sequence[Location]) -> list[Location]:
+    names = [table + suffix for suffix in TABLE_SUFFIXES]
+    return [file for file in files if file.name.lower() in names]
 
 
 def has_code(codes: Codes | None, *, versioned: bool = True) -> pl.Expr:

@@ -11,13 +11,28 @@ import polars as pl
 
 from textpci_dist.errors import InputError
 from textpci_dist.schemas import ROW
-from textpci_dist.sources.databases.database import Database
+from textpci_dist.sources.databases.database import Database, files_named
 from textpci_dist.sources.databases.mimic import Mimic3, Mimic4
 from textpci_dist.sources.databases.omop import Omop
+from textpci_dist.sources.files import format_of, tables_in
+from textpci_dist.store import Location
 from textpci_dist.study.source import ID, TIME_ZERO, TREATED, Source
+from textpci_dist.study.tables import TableFile
 from textpci_dist.values.column import Table
 
 _LAYOUTS: dict[str, type[Database]] = {"mimic3": Mimic3, "mimic4": Mimic4, "omop": Omop}
+
+
+def kind_in(folder: Location) -> str | None:
+    """The layout of the tables in this folder, if it is a known one."""
+    files = tables_in(folder)
+    if files_named("person", files) and files_named("visit_occurrence", files):
+        return "omop"
+    if (patients := files_named("patients", files)) and files_named("admissions", files):
+        marks = {"anchor_age": "mimic4", "dob": "mimic3"}
+        keys = format_of(patients[0], TableFile(path=str(folder))).header(["subject_id", *marks]).keys
+        return next((kind for mark, kind in marks.items() if mark in keys and "subject_id" in keys), None)
+    return None
 
 
 def open_database(settings: Source) -> Database:

@@ -15,6 +15,8 @@ AGE_OVER_89 = 91
 
 
 class _Mimic(Database):
+    drug_table = "prescriptions", ["subject_id", "drug"]
+
     def admissions(self) -> pl.DataFrame:
         dates = {"admittime": "admitted", "dischtime": "discharged", "deathtime": "death_time"}
         return self.read("admissions", _KEYS | dates | {"admission_type": "admission_type"}, dates=[*dates.values()])
@@ -26,6 +28,7 @@ class _Mimic(Database):
 
 class Mimic3(_Mimic):
     death_records_days = 90
+    notes_table = "noteevents"
 
     def people(self) -> pl.DataFrame:
         columns = {"subject_id": "patient", "gender": "sex", "dob": "born", "dod": "death_date"}
@@ -60,11 +63,12 @@ class Mimic3(_Mimic):
             "retracted": pl.col("iserror").cast(pl.String).str.contains(r"^\s*1"),
             "text": pl.col("text"),
         }
-        return NoteFiles([(self.reader("noteevents", columns, notes=True), roles)])
+        return NoteFiles([(self.reader(self.notes_table, columns, notes=True), roles)])
 
 
 class Mimic4(_Mimic):
     death_records_days = 365
+    notes_table = "discharge"
 
     def people(self) -> pl.DataFrame:
         columns = {"subject_id": "patient", "gender": "sex", "anchor_age": "anchor_age", "anchor_year": "anchor_year"}

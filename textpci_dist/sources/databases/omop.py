@@ -14,6 +14,9 @@ _KEYS = {"person_id": "patient", "visit_occurrence_id": "admission"}
 
 
 class Omop(Database):
+    notes_table = "note"
+    drug_table = "drug_exposure", ["person_id", "drug_source_value"]
+
     def people(self) -> pl.DataFrame:
         birth = {"year_of_birth": "year", "month_of_birth": "month", "day_of_birth": "day"}
         columns = {"person_id": "patient", "gender_concept_id": "sex"} | birth
@@ -63,7 +66,9 @@ class Omop(Database):
 
     def notes(self) -> NoteFiles:
         required = ["person_id", "note_date", "note_class_concept_id", "note_text"]
-        reader = self.reader("note", required, ["note_datetime", "note_source_value", "provider_id"], notes=True)
+        reader = self.reader(
+            self.notes_table, required, ["note_datetime", "note_source_value", "provider_id"], notes=True
+        )
         note_class = pl.col("note_class_concept_id").cast(pl.String).str.strip_chars()
         roles = {
             "patient": pl.col("person_id"),

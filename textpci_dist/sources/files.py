@@ -1,0 +1,68 @@
+"""The files that a path means, and the format of each."""
+
+from fnmatch import fnmatchcase
+from itertools import takewhile
+
+from textpci_dist.errors import InputError, did_you_mean
+from textpci_dist.sources.formats.delimited import Delimited
+from textpci_dist.sources.formats.format import Format
+from textpci_dist.sources.formats.json_lines import JsonLines
+from textpci_dist.sources.formats.parquet import Parquet
+from textpci_dist.sources.formats.workbook import Workbook
+from textpci_dist.store import Location
+from textpci_dist.study.tables import TableFile
+
+_FORMATS: dict[str, type[Format]] = {
+    **{kind + zipped: Delimited for kind in (".csv", ".tsv") for zipped in ("", ".gz")},
+    **{kind + zipped: JsonLines for kind in (".jsonl", ".ndjson") for zipped in ("", ".gz")},
+    **dict.fromkeys((".parquet", ".pq"), Parquet),
+    **dict.fromkeys((".xlsx", ".xlsm"), Workbook),
+}
+TABLE_SUFFIXES = tuple(_FORMATS)
+_UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".bz2", ".xz", ".sas7bdat", ".sav", ".dta", ".rds")
+
+
+def format_of(file: Location, settings: TableFile) -> Format:
+    """By its ending. A file with an unknown one, such as `.txt`, is delimited text."""
+    name = file.name.lower()
+    if name.endswith(_UNREADABLE):
+        raise InputError(f"Cannot read {file}. Save the table as CSV, xlsx, Parquet or JSON Lines, or unpack it.")
+    formats = _FORMATS | {".json": JsonLines, ".json.gz": JsonLines}
+    return next((kind for suffix, kind in formats.items() if name.endswith(suffix)), Delimited)(file, settings)
+
+
+def tables_in(folder: Location) -> list[Location]:
+    # While a workbook is open, Excel keeps a lock file beside it whose name begins with ~$.
+    files = (file for file in folder.files(recursive=True) if not file.name.startswith("~$"))
+    return [file for file in files if file.name.lower().endswith(TABLE_SUFFIXES)]
+
+
+def find_files(path: str) -> list[Location]:
+    """The files that a path means: itself, the tables in a folder, or the matches of a glob."""
+    location = Location.of(path)
+    if location.is_folder():
+        files = tables_in(location)
+    elif location.exists():
+        files = [location]
+    else:
+        parts = location.path.split("/")
+        fixed = list(takewhile(lambda part: not set(part) & set("*?["), parts))
+        folder = Location(location.filesystem, "/".join(fixed))
+        candidates = folder.files(recursive=len(parts) - len(fixed) > 1) if fixed != parts else []
+        files = [file for file in candidates if _matches(file.path.split("/"), parts)]
+    if not files:
+        # A name with digits may hold a patient's id.
+        beside = location.parent.files() if location.parent.is_folder() else []
+        names = [file.name for file in beside if not any(map(str.isdigit, file.name))]
+        raise InputError(
+            f"No table file at {location}. Paths are relative to the study file.{did_you_mean(location.name, names)}"
+        )
+    return files
+
+
+def _matches(path: list[str], glob: list[str]) -> bool:
+    if glob[:1] == ["**"]:
+        return any(_matches(path[skipped:], glob[1:]) for skipped in range(len(path) + 1))
+    if not (path and glob):
+        return path == glob
+    return fnmatchcase(path[0], glob[0]) and _matches(path[1:], glob[1:])

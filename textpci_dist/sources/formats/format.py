@@ -1,0 +1,77 @@
+"""What every kind of table file supplies."""
+
+import gzip
+import io
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import polars as pl
+
+from textpci_dist.errors import InputError
+from textpci_dist.schemas import ROW
+from textpci_dist.sources.formats.header import Header
+from textpci_dist.store import Location
+from textpci_dist.study.tables import TableFile
+
+MAX_CELL_CHARACTERS = 10_000_000
+BATCH_CHARACTERS = 32_000_000
+BATCH_ROWS = 100_000
+# What Python spends on a string, which dominates in a wide table of numbers.
+CELL_OVERHEAD = 50
+
+
+@dataclass(frozen=True)
+class Format(ABC):
+    file: Location
+    settings: TableFile
+
+    @abstractmethod
+    def header(self, expected: Collection[str]) -> Header:
+        """The header that holds most of these lower-case names."""
+
+    def likely_headers(self) -> list[Header]:
+        """With no name to go by: what looks like the header of each table in the file."""
+        return [self.header(())]
+
+    @abstractmethod
+    def batches(self, header: Header, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """These columns and each row's place, a bounded batch at a time. Empty rows are skipped."""
+
+    @contextmanager
+    def lines(self) -> Iterator[io.TextIOWrapper]:
+        try:
+            with self.file.stream() as raw:
+                binary = gzip.GzipFile(fileobj=raw) if self.file.name.lower().endswith(".gz") else raw
+                yield io.TextIOWrapper(binary, encoding=self.settings.encoding, newline="")
+        except UnicodeError:
+            raise InputError(
+                f"{self.file} is not {self.settings.encoding.removesuffix('-sig')} text. Set `encoding` in this "
+                'table\'s section of the study: Excel writes "cp1252" for CSV and "utf-16" for Unicode text.'
+            ) from None
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            raise InputError(f"{self.file} is a truncated or damaged gzip file. Copy or export it again.") from None
+
+    def written(self, number: str) -> str:
+        """A cell that the file types as a number, spelled so that it cannot be taken for thousands."""
+        padded = f"{number}0" if number[-4:-3] == "." and number[-3:].isdigit() else number
+        return padded.replace(".", self.settings.decimal or ".")
+
+
+def in_batches(numbered_rows: Iterable[tuple[int, list[str]]], columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def frame() -> pl.DataFrame:
+        cells = zip(columns, zip(*rows, strict=True), strict=True)
+        return pl.DataFrame([pl.Series(ROW, numbers), *(pl.Series(*pair, pl.String) for pair in cells)])
+
+    numbers, rows, characters = [], [], 0
+    for number, row in numbered_rows:
+        numbers.append(number)
+        rows.append(row)
+        characters += sum(map(len, row)) + CELL_OVERHEAD * len(row)
+        if characters >= BATCH_CHARACTERS or len(rows) >= BATCH_ROWS:
+            yield frame()
+            numbers, rows, characters = [], [], 0
+    if rows:
+        yield frame()

@@ -1,0 +1,121 @@
+"""Excel's xlsx. Cells become the text that a CSV file would hold, and the known ways to lose data are refused."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from textpci_dist.errors import InputError, did_you_mean
+from textpci_dist.sources.formats.format import Format, in_batches
+from textpci_dist.sources.formats.header import HEADER_SEARCH_ROWS, Header, likely_header
+
+MAX_UNPACKED_BYTES = 2_000_000_000
+_EXCELS_LONGEST_TEXT = 32_767
+_EXCELS_DIGITS = 15
+_DAY_AND_MONTH = re.compile(r"\s*\d\d?[-/.]\d\d?[-/.]\d\d")
+
+
+class Workbook(Format):
+    def header(self, expected: Collection[str]) -> Header:
+        best = [
+            max((Header(row, above, sheet=sheet) for above, row in enumerate(rows)), key=lambda h: h.matches(expected))
+            for sheet, rows in self._tops().items()
+        ]
+        whole = [header.sheet for header in best if header.matches(expected) == len(expected)]
+        if len(whole) > 1:
+            raise InputError(
+                f"{self.file} has these columns on the sheets {', '.join(map(repr, whole))}. "
+                "Name one in `sheet`, in this table's section of the study."
+            )
+        return max(best, key=lambda header: header.matches(expected))
+
+    def likely_headers(self) -> list[Header]:
+        places = ((sheet, rows, likely_header(rows, equally_long=False)) for sheet, rows in self._tops().items())
+        return [Header(rows[place], place, sheet=sheet) for sheet, rows, place in places if place is not None]
+
+    def batches(self, header: Header, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        return in_batches(self._rows(header, columns), columns)
+
+    def _tops(self) -> dict[str, list[list[str]]]:
+        """The first rows of each sheet that has any."""
+        with self._sheets() as sheets:
+            tops = {
+                name: [[self._text(cell).strip() for cell in row] for row in islice(rows, HEADER_SEARCH_ROWS)]
+                for name, rows in sheets.items()
+            }
+        if not any(tops.values()):
+            raise InputError(f"{self.file} is empty.")
+        return {name: rows for name, rows in tops.items() if rows}
+
+    def _rows(self, header: Header, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+        places = {name: header.keys.index(name) for name in columns}
+        dates: dict[str, set[type]] = {name: set() for name in columns}
+        with self._sheets() as sheets:
+            for number, row in islice(enumerate(sheets[header.sheet or ""], 1), header.rows_above + 1, None):
+                if all(cell.value is None or not str(cell.value).strip() for cell in row):
+                    continue
+                cells = {name: row[place] for name, place in places.items() if place < len(row)}
+                for name, cell in cells.items():
+                    if damage := _damage(cell.value, dates[name]):
+                        raise InputError(f"{self.file}, column '{name}', row {number}: {damage}")
+                yield number, [self._text(cells[name]) if name in cells else "" for name in columns]
+
+    def _text(self, cell: Any) -> str:
+        value = cell.value
+        if isinstance(value, str):
+            return re.sub(r"_x(00[01][0-9A-Fa-f])_", lambda escape: chr(int(escape[1], 16)), value)
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            return "" if value is None else str(value)
+        if not float(value).is_integer():
+            return self.written(repr(value))
+        # A format of zeros is how Excel shows an id's leading zeros.
+        return str(int(value)).zfill(len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0)
+
+    @contextmanager
+    def _sheets(self) -> Iterator[dict[str, Iterator[Any]]]:
+        """The rows of the sheet that the study names, or of every sheet."""
+        import openpyxl
+
+        content, wanted = io.BytesIO(self.file.read_bytes()), self.settings.sheet
+        try:
+            if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > MAX_UNPACKED_BYTES:
+                raise InputError(f"{self.file} unpacks to more than {MAX_UNPACKED_BYTES / 1e9:g} GB. Save it as CSV.")
+            # openpyxl's warnings quote cells.
+            with warnings.catch_warnings(action="ignore"):
+                book = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)
+                sheets: list[Any] = [s for s in book.worksheets if wanted is None or s.title.lower() == wanted.lower()]
+                if wanted and not sheets:
+                    raise InputError(f"{self.file} has no sheet '{wanted}'.{did_you_mean(wanted, book.sheetnames)}")
+                for sheet in sheets:
+                    # Some programs state a size that is too small, and the rest would be dropped.
+                    sheet.reset_dimensions()
+                yield {sheet.title: iter(sheet.rows) for sheet in sheets}
+        except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError):
+            raise InputError(
+                f"{self.file} is not a whole xlsx file, or has a password. Save it again as xlsx or CSV, without one."
+            ) from None
+
+
+def _damage(value: Any, dates: set[type]) -> str | None:
+    """What Excel may have done to this value. `dates` gathers the ways in which its column holds them."""
+    if isinstance(value, date):
+        dates.add(date)
+    elif isinstance(value, str) and len(value) <= len("31/12/2020 12:00:00 PM") and _DAY_AND_MONTH.match(value):
+        dates.add(str)
+    if len(dates) > 1:
+        return (
+            "some dates are date cells and some are text. Excel leaves a column so when it takes days for months. "
+            "Export the table again as CSV, without opening it in Excel."
+        )
+    if isinstance(value, str) and len(value) == _EXCELS_LONGEST_TEXT:
+        return f"Excel has cut this text at {_EXCELS_LONGEST_TEXT:,} characters. Export the table as CSV."
+    if isinstance(value, int | float) and abs(value) >= 10**_EXCELS_DIGITS:
+        return f"Excel keeps only {_EXCELS_DIGITS} digits of a number. Export the column as text."
+    return None

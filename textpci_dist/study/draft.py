@@ -1,0 +1,156 @@
+"""Finding every fault in a study's settings, though one may hide another."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from textpci_dist.errors import Faults, closest, did_you_mean
+from textpci_dist.study.section import UNDECIDED, Section
+from textpci_dist.study.study import Study
+
+Place = tuple[str | int, ...]
+
+
+@dataclass
+class Draft:
+    """A study's faults, and the study that is left without its faulty keys, if any is. `lost` has their places."""
+
+    study: Study | None = None
+    faults: Faults = field(default_factory=Faults)
+    lost: set[Place] = field(default_factory=set)
+
+    def is_whole(self, *place: str | int) -> bool:
+        return not any(lost[: len(place)] == place or place[: len(lost)] == lost for lost in self.lost)
+
+
+def read_draft(settings: Mapping[str, Any], folder: Path) -> Draft:
+    """Note each faulty key, put it right or take it out, and look again for what it hid."""
+    draft, settings = Draft(), copy.deepcopy(dict(settings))
+    for place in list(_undecided(settings)):
+        draft.faults.add(f"`{_key(place)}` is still {UNDECIDED}: fill it in.")
+        _take_out(settings, place, draft)
+    changed = True
+    while changed and draft.study is None:
+        try:
+            draft.study = Study.model_validate(settings, context={"folder": folder})
+        except ValidationError as error:
+            # A list whose one entry is faulty is also said to be too short.
+            outer = {fault["loc"][:depth] for fault in error.errors() for depth in range(len(fault["loc"]))}
+            errors = [fault for fault in error.errors() if fault["loc"] not in outer]
+            found = [fault for fault in errors if draft.is_whole(*fault["loc"]) or not fault["loc"]]
+            draft.faults.add(*map(_explain, found))
+            # A misspelt key may be the one that is missing, so those come first.
+            ordered = sorted(errors, key=lambda fault: fault["type"] != "extra_forbidden")
+            changed = sum(_mend(settings, fault, draft) for fault in ordered) > 0
+    broken: dict[str, Place] = {}
+    for place, section in _sections(draft.study):
+        if draft.is_whole(*place):
+            broken |= {_about(place, fault): place for fault in section.faults()}
+    draft.faults.add(*broken)
+    draft.lost |= set(broken.values()) - {()}
+    return draft
+
+
+def _undecided(value: Any, place: Place = ()) -> Iterator[Place]:
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _undecided(inner, (*place, key))
+    elif isinstance(value, str) and value == UNDECIDED:
+        yield place
+
+
+def _sections(value: Any, place: Place = ()) -> Iterator[tuple[Place, Section]]:
+    if isinstance(value, Section | tuple):
+        for key, inner in value if isinstance(value, Section) else enumerate(value):
+            yield from _sections(inner, (*place, key))
+    if isinstance(value, Section):
+        yield place, value
+
+
+def _mend(settings: dict[str, Any], fault: Mapping[str, Any], draft: Draft) -> bool:
+    place, kind = fault["loc"], fault["type"]
+    table = _table_at(settings, place[:-1])
+    if place and isinstance(table, dict) and (key := place[-1]) in table:
+        if kind == "extra_forbidden":
+            value = table.pop(key)
+            if meant := closest(key, _fields_at(place[:-1])):
+                table.setdefault(meant, value)
+            return True
+        if kind == "missing":
+            return True
+        if kind == "literal_error" and (meant := closest(str(table[key]), _choices(fault))):
+            table[key] = meant
+            return True
+        if kind.startswith(("greater", "less")) and not _fields_at(place[:-1])[key].is_required():
+            # No rule turns on how large a number is, so its default can stand in.
+            del table[key]
+            return True
+    return _take_out(settings, place, draft)
+
+
+def _choices(fault: Mapping[str, Any]) -> list[str]:
+    return fault["ctx"]["expected"].split("'")[1::2]
+
+
+def _take_out(settings: dict[str, Any], place: Place, draft: Draft) -> bool:
+    """Remove the innermost key on the way to this place."""
+    for depth in range(len(place), 0, -1):
+        table = _table_at(settings, place[: depth - 1])
+        if isinstance(table, dict) and place[depth - 1] in table:
+            del table[place[depth - 1]]
+            draft.lost.add(place[:depth])
+            return True
+    return False
+
+
+def _table_at(settings: Any, place: Place) -> Any:
+    try:
+        for key in place:
+            settings = settings[key]
+    except (LookupError, TypeError):
+        return None
+    return settings
+
+
+def _key(place: Place) -> str:
+    return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+
+
+def _about(place: Place, message: str) -> str:
+    return f"`{_key(place)}`: {message}." if place else f"{message}."
+
+
+def _explain(fault: Mapping[str, Any]) -> str:
+    place = fault["loc"]
+    match fault["type"]:
+        case "extra_forbidden":
+            return f"unknown key `{_key(place)}`.{did_you_mean(place[-1], _fields_at(place[:-1]))}"
+        case "missing":
+            return f"`{_key(place)}` is missing."
+        case "tuple_type":
+            return f"`{_key(place)}` must be a list, in square brackets."
+        case "model_type":
+            return f"`{_key(place)}` must be a table of keys."
+        case "literal_error":
+            return _about(place, fault["msg"]) + did_you_mean(str(fault["input"]), _choices(fault))
+    return _about(place, fault["msg"].removeprefix("Value error, ").replace("Tuple", "the list"))
+
+
+def _fields_at(place: Place) -> dict[str, FieldInfo]:
+    kind: type[Section] = Study
+    for part in place:
+        if isinstance(part, str) and part in kind.model_fields:
+            kind = next(_kinds_in(kind.model_fields[part].annotation))
+    return kind.model_fields
+
+
+def _kinds_in(annotation: Any) -> Iterator[type[Section]]:
+    for argument in get_args(annotation):
+        yield from _kinds_in(argument)
+    if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
