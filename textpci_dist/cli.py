@@ -52,18 +52,20 @@ def _demo(out: str, **resources: Any) -> None:
     print(f"Report: {out.rstrip('/')}/report.html")
 
 
+def _init(patients: str, notes: str | None, out: str, encoding: str) -> None:
+    from textpci_dist.workflows.init.draft import init
+
+    open_choices = init([patients, notes] if notes else [patients], out, encoding)
+    print(f'Wrote {out}. Open it, replace each "<choose>" ({open_choices} in all), and run: textpci check {out}')
+
+
 def _check(study: str) -> None:
-    from textpci_dist.report.terminal import print_table
+    from textpci_dist.report.terminal import print_check
     from textpci_dist.workflows.check import check
 
     checked = check(study)
-    for (analysis, comparison), flow in checked.attrition.group_by("analysis", "comparison", maintain_order=True):
-        print(f"{analysis}: {comparison}")
-        print_table(flow.select("step", "patients", "notes"))
-    if len(checked.streams):
-        print("Each stream's patients, and at most how much its model must read:")
-        print_table(checked.streams)
-    print("No fault found. Models were not loaded.")
+    print_check(checked.attrition, checked.arms, checked.streams)
+    print(f"No fault found, and no model was loaded. Next: textpci run {study} --out results")
 
 
 def _sweep(study: str, out: str, **resources: Any) -> None:
@@ -114,16 +116,23 @@ def _parser() -> argparse.ArgumentParser:
         "--shard-megabytes", type=_at_least(0.001, float), metavar="MB", help="text in a shard (default: 64)"
     )
 
+    init = commands.add_parser("init", help="draft a study file from your tables")
+    init.add_argument("patients", metavar="PATIENTS", help="the patients table; or a folder of both, MIMIC or OMOP")
+    init.add_argument("notes", metavar="NOTES", nargs="?", help="the notes table; or the folder of MIMIC-IV-Note")
+    init.add_argument("--out", default="study.toml", metavar="STUDY", help="the file to write (default: %(default)s)")
+    init.add_argument("--encoding", default="utf-8", help="of text files, such as cp1252 (default: %(default)s)")
+    init.set_defaults(command=_init)
+
+    check = commands.add_parser("check", help="validate a study, and show its cohort and cost")
+    check.add_argument("study", metavar="STUDY", help="the study file, in TOML")
+    check.set_defaults(command=_check)
+
     run = commands.add_parser("run", parents=[running], help="run every analysis in a study file")
     run.add_argument("study", metavar="STUDY", help="the study file, in TOML")
     run.add_argument(
         "--until", choices=STAGES, default=STAGES[-1], metavar="STAGE", help="stop after one of: %(choices)s"
     )
     run.set_defaults(command=_run)
-
-    check = commands.add_parser("check", help="validate a study, and show its cohort and cost")
-    check.add_argument("study", metavar="STUDY", help="the study file, in TOML")
-    check.set_defaults(command=_check)
 
     for name, command, purpose in (
         ("sweep", _sweep, "run every cell of a study's [sweep] grid"),

@@ -1,0 +1,1 @@
+"""`textpci init`: a study file drafted from the user's tables. It fills in facts, and leaves decisions open."""
