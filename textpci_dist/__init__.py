@@ -7,6 +7,9 @@ from textpci_dist.errors import InputError, TextPCIError
 
 if TYPE_CHECKING:
     from textpci_dist.results import Results
+    from textpci_dist.simulate.hospital import simulate_hospital
+    from textpci_dist.simulate.poster import poster_tables
+    from textpci_dist.workflows.check import check
     from textpci_dist.workflows.frames import find_confounders, proximal_effect
     from textpci_dist.workflows.run import run
     from textpci_dist.workflows.streams import rank_streams
@@ -16,15 +19,21 @@ __all__ = [
     "InputError",
     "Results",
     "TextPCIError",
+    "check",
     "find_confounders",
+    "poster_tables",
     "proximal_effect",
     "rank_streams",
     "run",
+    "simulate_hospital",
     "sweep",
 ]
 
 _HOMES = {
     "Results": "results",
+    "check": "workflows.check",
+    "poster_tables": "simulate.poster",
+    "simulate_hospital": "simulate.hospital",
     "find_confounders": "workflows.frames",
     "proximal_effect": "workflows.frames",
     "rank_streams": "workflows.streams",

@@ -1,0 +1,25 @@
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+# What each notebook's prose says that its cells will show.
+SHOWN = {
+    "four_traps": ["could not verify it", "No estimate can be offered", "backdoor_proxy"],
+    "confounder_discovery": ["passed its checks", "text:dementia", "text:anemia", "text:frailty"],
+    "reading_a_sweep": ["<svg", "unverified", "fail"],
+}
+
+
+@pytest.mark.parametrize("file", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda file: file.stem)
+def test_a_notebook_runs_on_the_public_api(file, tmp_path):
+    notebook = nbformat.read(file, as_version=4)
+    assert not re.search(r"textpci_dist\.", "".join(cell.source for cell in notebook.cells))
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert [output.text for output in outputs if output.output_type == "stream"] == []
+    shown = str(outputs)
+    assert [part for part in SHOWN[file.stem] if part not in shown] == []
