@@ -15,6 +15,7 @@ from textpci_dist.values.column import Column, Table
 TEXTPCI = str(Path(sys.executable).with_name("textpci"))
 SMALL_T5 = "google/flan-t5-small"
 SMALL_DECODER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CODE, FORMULA = "<script>alert(1)</script>", "=cmd()"
 
 
 def column(cells, semicolons=False, **spelling):

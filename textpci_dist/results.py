@@ -115,6 +115,11 @@ class Results:
         columns = {name: pl.lit(label) for name, label in labels.items()}
         return type(self)({name: frame.with_columns(**columns) for name, frame in self.tables.items()})
 
+    def without_small_counts(self) -> Self:
+        counts = pl.col("^(patients|notes|n)$")
+        shareable = pl.when(~counts.is_between(1, SMALL_COUNT - 1)).then(counts)
+        return type(self)({name: frame.with_columns(shareable) for name, frame in self.tables.items()})
+
     def parts(self) -> list[Self]:
         """The results of each analysis and comparison apart."""
         labels = self.estimates.select("analysis", "comparison").unique(maintain_order=True)

@@ -1,5 +1,7 @@
 """The columns of the tables that pass between stages or reach the user."""
 
+import re
+
 import polars as pl
 
 # The place of a row in the user's file. Errors give it in place of the row's content.
@@ -58,5 +60,12 @@ DIAGNOSTICS = pl.Schema(
 ATTRITION = pl.Schema({"analysis": pl.String, "step": pl.String, "patients": pl.Int64, "notes": pl.Int64})
 
 CSV_TABLES = ("estimates", "diagnostics", "attrition", "terms", "baseline", "balance", "rmst", "curves", "sensitivity")
-_OTHER_TABLES = ("sweep", "streams", "private/proxy_scores", "private/term_examples")
-OUTPUT_NAMES = (*(f"{name}.csv" for name in (*CSV_TABLES, *_OTHER_TABLES)), "sweep.svg", "report.html")
+_OUTPUT_NAME = re.compile(
+    rf"({'|'.join(CSV_TABLES)}|streams|private/(proxy_scores|term_examples))\.csv"
+    r"|sweep\.(csv|tex|svg|pdf)|report\.html|methods\.txt|private/review\.html"
+    r"|(figures|tables)/(proximal|confounders)_\w+\.(svg|pdf|csv|tex)"
+)
+
+
+def is_output_name(name: str) -> bool:
+    return bool(_OUTPUT_NAME.fullmatch(name))

@@ -18,7 +18,8 @@ from textpci_dist.cli import main
 
 
 def shareable_text(out):
-    return "".join(file.read_text() for file in out.iterdir() if file.is_file())
+    files = (file for file in out.rglob("*") if file.is_file() and "private" not in file.relative_to(out).parts)
+    return "".join(file.read_text(errors="ignore") for file in files)
 
 
 def test_a_run_stays_on_loopback_and_shows_no_note_or_id(undisturbed, tmp_path):

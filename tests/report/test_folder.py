@@ -2,7 +2,8 @@ import polars as pl
 import pytest
 
 from textpci_dist import InputError
-from textpci_dist.report.folder import to_csv, write_together
+from textpci_dist.report.exports import to_csv
+from textpci_dist.report.folder import write_together
 from textpci_dist.report.wording import number
 from textpci_dist.store import Location
 

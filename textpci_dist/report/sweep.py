@@ -1,24 +1,30 @@
-"""A sweep's table, figure and page. Every cell is in all three, so that none can be picked unseen."""
+"""A sweep's tables and page. Every cell is in each, so that none can be picked unseen."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import polars as pl
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from textpci_dist import schemas
 from textpci_dist.errors import InputError
-from textpci_dist.report import drawing, wording
-from textpci_dist.report.folder import to_csv, without_small_counts, write_together
-from textpci_dist.report.page import data_address, templates
+from textpci_dist.report import wording
+from textpci_dist.report.exports import to_csv, to_latex
+from textpci_dist.report.figures.drawing import render
+from textpci_dist.report.figures.sweep import sweep_figure
+from textpci_dist.report.folder import write_together
+from textpci_dist.report.page import render_page
+from textpci_dist.report.tables import Table
 from textpci_dist.results import Results
 from textpci_dist.store import Location
 
-_TONES = {"pass": drawing.ACCENT, "unverified": drawing.CONTRAST, "fail": drawing.ALARM}
 _PER_PROXY = ("auc", "accuracy", "precision", "recall")
-_WIDEST_LABEL = 70
+_OF_A_SIMULATION = {
+    "bias": "Bias",
+    "coverage": "Coverage",
+    "odds_ratio": "Odds ratio",
+    "odds_ratio_given_truth": "Given the truth",
+}
 
 
 def tidy_table(labels: Sequence[Mapping[str, str]], outcomes: Sequence[Results | str]) -> pl.DataFrame:
@@ -28,7 +34,7 @@ def tidy_table(labels: Sequence[Mapping[str, str]], outcomes: Sequence[Results |
         if isinstance(outcome, str):
             rows = schemas.ESTIMATES.to_frame().clear(1).with_columns(error=pl.lit(outcome))
         else:
-            shareable = without_small_counts(outcome)
+            shareable = outcome.without_small_counts()
             rows = pl.concat(
                 [part.estimates.with_columns(**_checks(part)) for part in shareable.parts()], how="diagonal"
             )
@@ -54,74 +60,41 @@ def _checks(part: Results) -> dict[str, pl.Expr]:
     return dict(sorted(columns.items()))
 
 
-def axes_of(table: pl.DataFrame) -> list[str]:
-    return table.columns[1 : table.columns.index("analysis")]
-
-
-def headline_rows(table: pl.DataFrame) -> pl.DataFrame:
-    return table.filter(pl.col("primary").fill_null(True))
-
-
-def sweep_figure(table: pl.DataFrame) -> Figure:
-    """Each cell's primary estimate, coloured by its verdict, over the comparison that adjusts for the proxy."""
-    rows, names = headline_rows(table), axes_of(table)
-    estimands = rows["estimand"].drop_nulls().unique(maintain_order=True).to_list()
-    groups = [rows.filter(pl.col("estimand").fill_null(estimands[0]) == estimand) for estimand in estimands]
-    figure = Figure(figsize=(9, 0.5 + sum(0.9 + 0.34 * len(group) for group in groups)), layout="constrained")
-    panels = figure.subplots(len(groups), squeeze=False, height_ratios=[len(group) + 1 for group in groups])[:, 0]
-    compared = table.filter(method="backdoor_proxy")
-    for axes, estimand, group in zip(panels, estimands, groups, strict=True):
-        for place, row in enumerate(group.rows(named=True)):
-            if row["estimate"] is None:
-                axes.text(
-                    0.01, place, "no estimate", color=drawing.ALARM, va="center", transform=axes.get_yaxis_transform()
-                )
-                continue
-            others = compared.filter(cell=row["cell"], analysis=row["analysis"], comparison=row["comparison"])
-            marks = [
-                (row, -0.12, _TONES[row["verdict"]], "o"),
-                *((other, 0.18, drawing.MUTED, "s") for other in others.rows(named=True)),
-            ]
-            for mark, shift, colour, shape in marks:
-                axes.plot([mark["ci_low"], mark["ci_high"]], [place + shift] * 2, color=colour)
-                axes.plot(mark["estimate"], place + shift, shape, color=colour, markersize=4.5)
-            if row.get("truth") is not None:
-                axes.plot([row["truth"]] * 2, [place - 0.5, place + 0.5], color=drawing.INK, linewidth=1)
-        labels = [f"{row['cell']}. " + " · ".join(row[name] for name in names) for row in group.rows(named=True)]
-        axes.set_yticks(range(len(group)), [drawing.short(label, _WIDEST_LABEL) for label in labels], fontsize=8.5)
-        axes.set(ylim=(len(group) - 0.5, -0.5), xlabel=f"{wording.ESTIMANDS[estimand].capitalize()}, with 95% interval")
-        _zoom_past_runaways(axes, table.filter(estimand=estimand))
-    keys = {f"Primary: {verdict}": (colour, "o") for verdict, colour in _TONES.items()}
-    keys |= {"Adjusting for W": (drawing.MUTED, "s")} if len(compared) else {}
-    keys |= {"Truth": (drawing.INK, "")} if "truth" in table.columns else {}
-    handles = [Line2D([], [], color=colour, marker=shape, label=label) for label, (colour, shape) in keys.items()]
-    figure.legend(handles=handles, loc="outside upper center", ncols=len(handles), fontsize=9)
-    return figure
-
-
-def _zoom_past_runaways(axes: Any, rows: pl.DataFrame) -> None:
-    """Show every estimate, but let the interval of a cell with useless proxies run off the edge."""
-    if (
-        estimates := rows.filter(pl.col("primary") | (pl.col("method") == "backdoor_proxy"))
-        .drop_nulls("estimate")["estimate"]
-        .to_list()
-    ):
-        margin = 3 * rows.select((pl.col("ci_high") - pl.col("ci_low")).median()).item()
-        low, high = axes.get_xlim()
-        axes.set_xlim(max(low, min(estimates) - margin), min(high, max(estimates) + margin))
-
-
 def publish_sweep(folder: Location, table: pl.DataFrame, manifest: Mapping[str, Any]) -> None:
-    svg = drawing.render(partial(sweep_figure, table))
-    page = (
-        templates()
-        .get_template("sweep.html")
-        .render(
-            rows=headline_rows(table).rows(named=True),
-            axes=axes_of(table),
-            figure=data_address(svg),
-            columns=table.columns,
-        )
-    )
-    files = {"sweep.csv": to_csv(table), "sweep.svg": svg, "report.html": page.encode()}
+    axes = table.columns[1 : table.columns.index("analysis")]
+    rows = wording.headline_rows(table).rows(named=True)
+    labels = {row["cell"]: f"{row['cell']}. " + " · ".join(row[axis] for axis in axes) for row in rows}
+    figure, shown = render(partial(sweep_figure, table, labels), "svg", "pdf"), _headline_table(rows, labels, axes)
+    page = render_page("sweep.html", cells=len(labels), simulated="truth" in table, figure=figure["svg"], table=shown)
+    files = {
+        "sweep.csv": to_csv(table),
+        "sweep.tex": to_latex(shown, "Every cell of the sweep"),
+        **{f"sweep.{kind}": content for kind, content in figure.items()},
+        "report.html": page.encode(),
+    }
     write_together(folder, files, manifest)
+
+
+def _headline_table(rows: Sequence[Mapping[str, Any]], labels: Mapping[int, str], axes: Sequence[str]) -> Table:
+    measures = _OF_A_SIMULATION if "truth" in rows[0] else {}
+    several = len({(row["analysis"], row.get("comparison")) for row in rows if not row["error"]}) > 1
+    cells = []
+    for row in rows:
+        which = f" ({wording.ANALYSES[row['analysis']]}: {row['comparison']})" if several and not row["error"] else ""
+        cells.append(
+            [
+                labels[row["cell"]] + which,
+                wording.number(row["estimate"]),
+                wording.interval(row["ci_low"], row["ci_high"]),
+                *(wording.number(row.get(name)) for name in measures),
+                f"fail: Did not run. {row['error']}" if row["error"] else row["verdict"],
+            ]
+        )
+    columns = [
+        f"Cell: {' · '.join(axes)}" if axes else "Cell",
+        "Estimate",
+        "95% interval",
+        *measures.values(),
+        "Verdict",
+    ]
+    return Table("Primary estimates", columns, f"lrr{'r' * len(measures)}l", cells)

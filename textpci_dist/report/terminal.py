@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from textpci_dist.report import wording
+from textpci_dist.report.checks import GUIDES
 from textpci_dist.results import Results
 
 # Of discovery's sixteen estimates, the terminal shows those of the primary method.
@@ -35,8 +36,19 @@ def print_summary(results: Results, truth: Mapping[str, float] | None = None) ->
         for name, message in (
             wording.primary_checks(part).filter(noteworthy).select("name", "message").unique(maintain_order=True).rows()
         ):
-            console.print(f"{wording.DIAGNOSTICS[name]}: {message}", style="dim", soft_wrap=True)
+            console.print(f"{GUIDES[name].title}: {message}", style="dim", soft_wrap=True)
         console.print(wording.answer(part), style="bold", soft_wrap=True)
+
+
+def print_check(attrition: pl.DataFrame, arms: pl.DataFrame, streams: pl.DataFrame) -> None:
+    for (analysis, comparison), flow in attrition.group_by("analysis", "comparison", maintain_order=True):
+        print(f"{wording.ANALYSES[analysis]}: {comparison}")
+        print_table(flow.select("step", "patients", "notes"))
+        for row in arms.filter(analysis=analysis, comparison=comparison).rows(named=True):
+            print(f"  That leaves {row['treated']:,} treated patients and {row['control']:,} controls.\n")
+    if len(streams):
+        print("Each stream's patients, the most prompts that its model will score, and roughly their tokens:")
+        print_table(streams)
 
 
 def print_table(frame: pl.DataFrame) -> None:

@@ -6,7 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from textpci_dist.report.checks import GUIDES
 from textpci_dist.results import Results
+from textpci_dist.study.tables import Outcome
 
 METHODS = {
     "bridge": "Proximal, bridge in each arm",
@@ -27,32 +29,12 @@ ESTIMANDS = {
     "hazard_difference": "hazard difference",
     "hazard_ratio": "hazard ratio",
 }
-DIAGNOSTICS = {
-    "odds_ratio": "Odds ratio of W and Z",
-    "proxy_strength": "Proxy strength",
-    "arm_strength": "Proxy strength in each arm",
-    "anderson_rubin": "Anderson–Rubin interval",
-    "sensitivity": "Sensitivity",
-    "copied_text": "Copied text",
-    "discovered_condition": "Discovered condition",
-    "overidentification": "Agreement of proxies",
-    "distinct_models": "Distinct models",
-    "redundant_covariates": "Redundant covariates",
-    "bootstrap": "Bootstrap",
-    "sample_size": "Sample size",
-    "unused_bans": "Unused bans",
-    "balance": "Balance",
-    "overlap": "Overlap",
-    "effective_sample_size": "Effective sample size",
-    "events_per_variable": "Events per variable",
-    "separation": "Separation",
-    "proportional_hazards": "Proportional hazards",
-    "treatment_giveaway": "Terms that reveal the treatment",
-    "discharge_codes": "Discharge codes",
-    "e_value": "E-value",
-    "intersection": "Intersection",
+TRUST = {
+    "pass": "The checks found nothing wrong. They cannot rule out a confounder that neither tables nor notes record.",
+    "unverified": "Nothing failed, but a check that it needs could not be made. Treat it as provisional.",
+    "fail": "The number stays in the tables, marked as failed. Do not report it as the effect.",
 }
-_ADVISORY = {"distinct_models", "discovered_condition"}
+_LONGEST_UNBROKEN_WORD = 16
 
 
 def number(value: float | None) -> str:
@@ -105,10 +87,36 @@ def primary_checks(results: Results) -> pl.DataFrame:
     return results.diagnostics.filter(subject.is_null() | (subject == f"{row['method']}, {row['adjustment']}"))
 
 
+def headline_rows(sweep: pl.DataFrame) -> pl.DataFrame:
+    """Each cell's primary estimates, or its error."""
+    return sweep.filter(pl.col("primary").fill_null(True))
+
+
+def in_reading_order(estimates: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the primary method first."""
+    return estimates.sort(~pl.col("primary").any().over("method"), maintain_order=True)
+
+
+def failures_first(checks: pl.DataFrame) -> pl.DataFrame:
+    return checks.sort(pl.col("verdict") != "fail", maintain_order=True)
+
+
+def check_title(row: Mapping[str, Any]) -> str:
+    has_subject = row["subject"] and row["analysis"] == "proximal"
+    return GUIDES[row["name"]].title + (f": {row['subject']}" if has_subject else "")
+
+
+def in_a_sentence(title: str) -> str:
+    return title[0].lower() + title[1:]
+
+
+def has_long_word(text: str) -> bool:
+    return any(len(word) > _LONGEST_UNBROKEN_WORD for word in text.split())
+
+
 def failures(checks: pl.DataFrame) -> str:
-    failed = checks.filter(verdict="fail")["name"].unique(maintain_order=True)
-    titles = [DIAGNOSTICS[name] for name in failed if name not in _ADVISORY]
-    return ", ".join(title[0].lower() + title[1:] for title in titles)
+    failed = (GUIDES[name] for name in checks.filter(verdict="fail")["name"].unique(maintain_order=True))
+    return ", ".join(in_a_sentence(guide.title) for guide in failed if not guide.advises)
 
 
 def answer(results: Results) -> str:
@@ -121,3 +129,21 @@ def answer(results: Results) -> str:
         f"Treated against control, the {ESTIMANDS[row['estimand']]} is {number(row['estimate'])} "
         f"(95% interval {interval(row['ci_low'], row['ci_high'])}) in {count(row['n'])} patients, and {trust}."
     )
+
+
+def reading(results: Results, outcome: Outcome) -> str:
+    """What the answer says, without a statistician's terms."""
+    row = primary(results)
+    if row["verdict"] == "fail":
+        return "The diagnostics below say why, and what to do."
+    null = 1 if row["estimand"] == "hazard_ratio" else 0
+    if row["ci_low"] <= null <= row["ci_high"]:
+        return f"The interval includes {null}, so these data fit no effect, and also an effect in either direction."
+    size, way = abs(row["estimate"] - null), "lower" if row["estimate"] < null else "higher"
+    change = {
+        "mean_difference": f"{outcome.column} is {number(size)} {way} on average",
+        "risk_difference": f"the chance of {outcome.column} is {100 * size:.3g} percentage points {way}",
+        "hazard_difference": f"the rate of {outcome.event} is {way} by {number(size)} for each unit of {outcome.time}",
+        "hazard_ratio": f"the rate of {outcome.event} at any one time is {size:.0%} {way}",
+    }
+    return f"That is, with the treatment {change[row['estimand']]}."

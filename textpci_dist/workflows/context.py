@@ -12,7 +12,7 @@ import polars as pl
 
 from textpci_dist.engine.engine import Engine, Resources
 from textpci_dist.errors import InputError
-from textpci_dist.schemas import OUTPUT_NAMES
+from textpci_dist.schemas import is_output_name
 from textpci_dist.store import Location
 
 
@@ -38,7 +38,7 @@ class Context:
     def record_input(self, name: str, files: list[Location]) -> list[str]:
         """Each file's digest. The manifest gets no file names, since a file may be named after a patient."""
         for file in files:
-            if str(file.parent) == str(self.private.parent) and file.name in OUTPUT_NAMES:
+            if is_output_name(str(file).removeprefix(f"{self.private.parent}/")):
                 raise InputError(
                     f"{file} is an input, and an output of that name would replace it. Choose another --out."
                 )

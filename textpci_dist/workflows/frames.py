@@ -8,6 +8,7 @@ import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import InputError, did_you_mean
+from textpci_dist.report.notebook import DisplayedResults
 from textpci_dist.results import Results
 from textpci_dist.schemas import ROW
 from textpci_dist.stats.mapping import in_this_process
@@ -54,7 +55,7 @@ def proximal_effect(
         proximal=proxies | settings,
     )
     cohort = proximal_cohort(cohort, study, study.treatment)
-    return proximal_analysis(cohort, study, study.treatment.name).results(in_this_process)
+    return DisplayedResults(proximal_analysis(cohort, study, study.treatment.name).results(in_this_process).tables)
 
 
 def find_confounders(
@@ -84,7 +85,8 @@ def find_confounders(
         confounders={"columns": _names(candidates), **settings},
     )
     cohort = discovery_cohort(cohort, study, study.treatment)
-    return discovery_analysis(cohort, None, study, study.treatment.name).results(in_this_process)
+    analysis = discovery_analysis(cohort, None, study, study.treatment.name)
+    return DisplayedResults(analysis.results(in_this_process).tables)
 
 
 def _take(settings: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
@@ -98,7 +100,7 @@ def _names(names: str | Iterable[str]) -> list[str]:
 def _study_of(frame: Any, patients: dict[str, Any], **sections: Any) -> tuple[Study, Cohort]:
     """The study that these arguments amount to, so that a frame and a file take the same road."""
     settings = {"patients": {"path": "frame", "id": ROW, **patients}, **sections}
-    study = validate(Study, settings, source="the arguments")
+    study = validate(settings, source="the arguments")
     names = defaultdict(list)
     for name in frame.columns:
         names[str(name).lower()].append(name)

@@ -6,6 +6,7 @@ from functools import partial
 import polars as pl
 
 from textpci_dist.cohort import patients
+from textpci_dist.cohort.baseline import baseline_table
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.labelling.models import Model
 from textpci_dist.proximal import diagnostics
@@ -62,6 +63,6 @@ def proximal_analysis(cohort: Cohort, study: Study, comparison: str, checks: Seq
     return Analysis(
         fingerprint(design, estimation, study.seed, checks, code),
         partial(analyse, design, estimation, study.seed, about_the_text=checks),
-        Results.of("proximal", attrition=cohort.attrition),
+        Results.of("proximal", attrition=cohort.attrition, baseline=baseline_table(cohort)),
         comparison,
     )

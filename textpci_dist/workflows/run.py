@@ -4,7 +4,8 @@ import os
 from typing import Any
 
 from textpci_dist.errors import InputError
-from textpci_dist.report.folder import publish
+from textpci_dist.report.notebook import DisplayedResults
+from textpci_dist.report.publish import publish
 from textpci_dist.results import Results
 from textpci_dist.store import Location
 from textpci_dist.study.loading import load_study
@@ -25,8 +26,9 @@ def run(study: str | os.PathLike[str] | Study, out: str | os.PathLike[str], **re
         raise InputError("The study has a [semi_synthetic] section, so run it with `textpci sweep`.")
     with open_context(out, **resources) as context:
         results = estimate(settings, prepare(settings, context), context)
-    publish(Location.of(out), results, context.private_tables, manifest(context, **describe(settings, context)))
-    return results
+    record = manifest(context, **describe(settings, context))
+    publish(Location.of(out), settings, results, context.private_tables, record)
+    return DisplayedResults(results.tables)
 
 
 def run_until(stage: str, study: str | os.PathLike[str], out: str | os.PathLike[str], **resources: Any) -> None:

@@ -9,6 +9,7 @@ from textpci_dist.study.study import Study
 from textpci_dist.workflows import STAGES, cohorts, confounders, ingest, labelling, passages, proximal, terms
 from textpci_dist.workflows.analyses import Analysis
 from textpci_dist.workflows.context import Context
+from textpci_dist.workflows.examples import term_examples
 
 
 def prepare(study: Study, context: Context, until: str = STAGES[-1]) -> list[Analysis]:
@@ -61,7 +62,7 @@ def prepare(study: Study, context: Context, until: str = STAGES[-1]) -> list[Ana
         ]
         analyses += [confounders.discovery_analysis(c, text, study, name) for name, c in for_discovery.items()]
     context.term_examples = {
-        name: partial(text.examples, cohort=cohort) for name, cohort in for_discovery.items() if text
+        name: partial(term_examples, text, cohort) for name, cohort in for_discovery.items() if text
     }
     return analyses
 

@@ -10,7 +10,8 @@ import polars as pl
 from textpci_dist.cohort import covariates, patients, streams
 from textpci_dist.errors import InputError
 from textpci_dist.proximal.diagnostics import strength
-from textpci_dist.report.folder import to_csv
+from textpci_dist.report.exports import to_csv
+from textpci_dist.report.folder import write_table
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.stats.linear import independent_columns, residuals, with_intercept
 from textpci_dist.store import Location
@@ -54,7 +55,7 @@ def rank_streams(study: str | os.PathLike[str], out: str | os.PathLike[str], **r
     ranking = pl.DataFrame(rows, schema, orient="row").sort(
         "strength", descending=True, nulls_last=True, maintain_order=True
     )
-    (Location.of(out) / "streams.csv").write_bytes(to_csv(ranking))
+    write_table(Location.of(out), "streams.csv", to_csv(ranking))
     return ranking
 
 

@@ -1,6 +1,5 @@
 """From the cohort's notes to counts of terms."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -22,7 +21,6 @@ from textpci_dist.workflows.shards import ShardJob, ShardWriter, plan_shards, un
 
 # Splitting into words takes some twenty times the text's memory, so a shard is read in pieces.
 PIECE_BYTES = 8_000_000
-EXAMPLES_A_TERM = 3
 SPACY_BYTES = 2 << 30
 
 
@@ -82,41 +80,6 @@ class TermCounts:
         """The term that a study means by this word or pair of words."""
         words = pl.Series(name.removeprefix(TERM_PREFIX).lower().split(), dtype=pl.String)
         return " ".join(self.extractor.vocabulary.terms(words).fill_null(words))
-
-    def examples(self, terms: pl.DataFrame, cohort: Cohort) -> pl.DataFrame:
-        """For each chosen term, a few patients' statements that hold it."""
-        chosen = terms.filter(
-            pl.col("in_intersection") | pl.col("in_union"), pl.col("term").str.starts_with(TERM_PREFIX)
-        )
-        wanted = dict.fromkeys(chosen["term"].str.strip_prefix(TERM_PREFIX), EXAMPLES_A_TERM)
-        rows: list[tuple[str, str, str]] = []
-        for job in self.jobs:
-            if not any(wanted.values()):
-                break
-            holders = job.output.read_frame().filter(pl.col("term").is_in([term for term in wanted if wanted[term]]))
-            holders = holders.join(cohort.patients, on="patient", how="semi", maintain_order="left")
-            holders = holders.group_by("term", maintain_order=True).head(EXAMPLES_A_TERM)
-            notes = job.corpus.texts(
-                job.shard, job.notes.join(holders, on="patient", how="semi", maintain_order="left")
-            )
-            lines = notes.select("patient", line=statements(notes["text"], self.extractor.settings).str.split("\n"))
-            lines = lines.explode("line")
-            for term, patient in holders.select("term", "patient").rows():
-                found = lines.filter(pl.col("patient") == patient, pl.col("line").str.contains(self._pattern(term)))
-                if wanted[term] and len(found):
-                    wanted[term] -= 1
-                    rows.append((TERM_PREFIX + term, patient, found["line"][0].strip()[:500]))
-        return pl.DataFrame(rows, dict.fromkeys(["term", "patient", "sentence"], pl.String), orient="row").sort("term")
-
-    def _pattern(self, term: str) -> str:
-        """A term as notes may spell it: by a synonym, or with another ending."""
-        synonyms = self.extractor.vocabulary.synonyms
-
-        def spellings(word: str) -> str:
-            stem = re.escape(word.rstrip("ey")) + r"\w{0,4}" if len(word) > 3 else re.escape(word) + "s?"
-            return "|".join([stem, *(re.escape(other) + "s?" for other in synonyms if synonyms[other] == word)])
-
-        return r"(?i)\b" + r"\W+".join(f"(?:{spellings(word)})" for word in term.split()) + r"\b"
 
 
 def extract_terms(base: Cohort, corpus: Corpus, extractor: Extractor, context: Context) -> TermCounts:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from textpci_dist.report.drawing import ACCENT, CONTRAST, INK, MUTED, canvas, short
+from textpci_dist.report.figures.drawing import ACCENT, CONTRAST, INK, MUTED, canvas, short
 
 ARMS = {"treated": ACCENT, "control": CONTRAST}
 MOST_BALANCE_ROWS = 25

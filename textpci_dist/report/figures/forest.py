@@ -1,24 +1,20 @@
 """The forest plot of one analysis."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from textpci_dist.report import wording
-from textpci_dist.report.drawing import ACCENT, ALARM, CONTRAST, MUTED, canvas, short
+from textpci_dist.report.figures.drawing import ACCENT, ALARM, CONTRAST, MUTED, canvas, short
+from textpci_dist.study.tables import Benchmark
 
 
-def forest(estimates: pl.DataFrame, benchmark: Mapping[str, Any] | None = None) -> Figure:
+def forest(estimates: pl.DataFrame, benchmark: Benchmark | None = None) -> Figure:
     """For hazard ratios, a hollow mark and a dotted line show the shift from the `structured` estimate."""
     estimand = estimates["estimand"][0]
     is_ratio = estimand == "hazard_ratio"
-    if is_ratio:
-        estimates = estimates.sort(pl.col("method") != "cox", "method", maintain_order=True)
     start = dict(estimates.filter(adjustment="structured").select("method", "estimate").rows())
-    rows = estimates.drop_nulls("estimate").rows(named=True)
+    rows = wording.in_reading_order(estimates).drop_nulls("estimate").rows(named=True)
     figure, axes = canvas(1.0 + (0.28 if is_ratio else 0.42) * (len(rows) + bool(benchmark)))
     labels = []
     for place, row in enumerate(rows):
@@ -31,19 +27,26 @@ def forest(estimates: pl.DataFrame, benchmark: Mapping[str, Any] | None = None) 
         axes.plot(row["estimate"], place, "x" if failed else "o", color=colour)
         labels.append(wording.method(row) + (" (failed)" if failed else ""))
     if benchmark:
-        axes.axvspan(benchmark["ci_low"], benchmark["ci_high"], color=CONTRAST, alpha=0.12, linewidth=0)
-        axes.plot([benchmark["ci_low"], benchmark["ci_high"]], [len(rows)] * 2, color=CONTRAST, linewidth=2)
-        axes.plot(benchmark["hazard_ratio"], len(rows), "D", color=CONTRAST)
-        labels.append(short(benchmark["name"]))
+        axes.axvspan(benchmark.ci_low, benchmark.ci_high, color=CONTRAST, alpha=0.12, linewidth=0)
+        axes.plot([benchmark.ci_low, benchmark.ci_high], [len(rows)] * 2, color=CONTRAST, linewidth=2)
+        axes.plot(benchmark.hazard_ratio, len(rows), "D", color=CONTRAST)
+        labels.append(short(benchmark.name))
     axes.axvline(1 if is_ratio else 0, color=MUTED, linewidth=0.8)
     if is_ratio:
         axes.set_xscale("log")
         low, high = axes.get_xlim()
-        ticks = MaxNLocator(5) if high / low < 5 else LogLocator(subs=(1, 2, 5) if high / low < 100 else (1,))
+        ticks = (
+            MaxNLocator(4) if high / low < 5 else LogLocator(subs=(1, 2, 5) if high / low < 50 else (1,), numticks=4)
+        )
         axes.xaxis.set(
             major_locator=ticks, minor_locator=NullLocator(), major_formatter=FuncFormatter(lambda x, _: f"{x:g}")
         )
+    else:
+        axes.locator_params("x", nbins=4)
+        axes.ticklabel_format(axis="x", scilimits=(-3, 4))
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
-    axes.set_xlabel(f"{wording.ESTIMANDS[estimand].capitalize()}, with 95% interval")
+    figure.supxlabel(
+        f"{wording.ESTIMANDS[estimand].capitalize()}, with 95% interval", fontsize="medium", x=0.99, ha="right"
+    )
     return figure

@@ -4,7 +4,7 @@ import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from textpci_dist.report.drawing import ACCENT, MUTED, canvas
+from textpci_dist.report.figures.drawing import ACCENT, MUTED, canvas
 
 # Further out the curve runs off so fast that it would flatten the rest.
 _LARGEST_SHARE_DRAWN = 0.75

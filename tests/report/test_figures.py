@@ -1,0 +1,51 @@
+"""A browser sees a figure as one image, so its labels are measured here."""
+
+from functools import partial
+from itertools import combinations
+
+import matplotlib
+import polars as pl
+import pytest
+from matplotlib.text import Text
+
+from textpci_dist.report.figures.drawing import STYLE
+from textpci_dist.report.figures.forest import forest
+from textpci_dist.report.figures.sweep import sweep_figure
+from textpci_dist.report.part import Part
+from textpci_dist.study.tables import Benchmark
+
+
+def label_faults(draw):
+    with matplotlib.rc_context(STYLE), pytest.MonkeyPatch.context() as patch:
+        figure, drawn, real = draw(), {}, Text.draw
+        figure.draw_without_rendering()
+        figure.set_layout_engine(None)
+        patch.setattr(Text, "draw", lambda text, canvas: (real(text, canvas), drawn.setdefault(text)))
+        figure.draw_without_rendering()
+        boxes = [
+            (text.get_text(), text.get_window_extent()) for text in drawn if text.get_visible() and text.get_text()
+        ]
+    assert boxes
+    page = figure.bbox.padded(1)
+    clipped = [text for text, box in boxes if not (page.contains(*box.min) and page.contains(*box.max))]
+    return clipped + [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.padded(-1).overlaps(other)]
+
+
+def test_no_label_of_a_report_is_clipped_or_overlaps(hostile):
+    for part in map(Part, hostile.results.parts()):
+        assert {name: label_faults(draw) for name, draw in part.figures.items()} == {name: [] for name in part.figures}
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e-3, 1, 30, 1e5])
+def test_nor_at_any_scale_with_failed_estimates_and_a_trial(hostile, scale):
+    values = pl.col("estimate", "ci_low", "ci_high")
+    proximal, discovery = (part.estimates.with_columns(verdict=pl.lit("fail")) for part in hostile.results.parts())
+    trial = Benchmark(name="A trial with a very long name indeed", hazard_ratio=1, ci_low=0.5, ci_high=1 + scale)
+    assert label_faults(partial(forest, proximal.with_columns(values * scale))) == []
+    assert label_faults(partial(forest, discovery, trial)) == []
+    assert label_faults(partial(forest, discovery.with_columns(values ** min(scale / 30, 1)))) == []
+
+
+def test_nor_of_a_sweep(hostile):
+    labels = dict.fromkeys(range(1, 5), "WIDE LETTERS " * 9)
+    assert label_faults(partial(sweep_figure, pl.read_csv(hostile.folder / "grid/sweep.csv"), labels)) == []

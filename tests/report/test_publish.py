@@ -1,0 +1,109 @@
+import csv
+import json
+import re
+
+import polars as pl
+import pytest
+
+from tests.support import CODE, FORMULA, primary, proxy_frame, survival_frame
+from textpci_dist import find_confounders, proximal_effect
+from textpci_dist.report import wording
+from textpci_dist.report.exports import to_latex
+from textpci_dist.report.methods import methods
+from textpci_dist.report.part import Part
+from textpci_dist.report.tables import Table
+from textpci_dist.schemas import is_output_name
+from textpci_dist.study.loading import validate
+from textpci_dist.study.tables import Outcome
+
+
+def test_each_figure_and_table_is_a_file(hostile):
+    listed = json.loads((hostile.out / "manifest.json").read_text())["files"]
+    assert all(map(is_output_name, listed))
+    for name in ("proximal_forest", "confounders_forest", "confounders_survival"):
+        assert (hostile.out / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert "<svg" in (hostile.out / f"figures/{name}.svg").read_text()
+    answer = wording.number(primary(hostile.results)["estimate"])
+    assert pl.read_csv(hostile.out / "tables/proximal_estimates.csv", infer_schema=False).row(0)[1] == answer
+    assert f"{{{answer}}}" in (hostile.out / "tables/proximal_estimates.tex").read_text()
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_no_cell_is_a_formula_whatever_separator_the_spreadsheet_expects(hostile, separator):
+    files = [file for folder in ("out", "grid") for file in (hostile.folder / folder).rglob("*.csv")]
+    cells = [
+        cell.strip(' "')
+        for file in files
+        for row in csv.reader(file.read_text("utf-8-sig").splitlines(), delimiter=separator)
+        for cell in row
+    ]
+    assert sum(FORMULA in cell for cell in cells) > 20
+    assert [cell for cell in cells if re.match(r"[=+@]|-[^\d.i]", cell)] == []
+
+
+def test_code_is_text_in_every_page_and_figure(hostile):
+    for file in (*hostile.folder.rglob("*.html"), *hostile.folder.rglob("*.svg")):
+        assert "<script" not in re.sub(r"<!--.*?-->", "", file.read_text()), file
+    assert CODE not in hostile.results._repr_html_()
+
+
+def test_latex_commands_are_text():
+    table = Table("T", ["a"], "l", [[r"[\input{x}] 5% & $_#^~ <"]])
+    expected = r"{[\textbackslash{}input\{x\}] 5\% \& \$\_\#\textasciicircum{}\textasciitilde{} \textless{}} \\"
+    assert expected in to_latex(table, "t").decode().splitlines()
+
+
+def test_passages_and_ids_are_on_the_private_page_alone(hostile):
+    review, report = ((hostile.out / name).read_text() for name in ("private/review.html", "report.html"))
+    highest, lowest = review.split("Highest scores")[1].split("Lowest scores")
+    assert ("patient has diabetes" in highest, "sprained" in highest, "sprained" in lowest) == (True, False, True)
+    assert "<h3>text:diabetes</h3>" in review
+    assert f"{FORMULA}p" in review
+    assert not re.search(r"patient has diabetes|sprained ankle|cmd\(\)p", report)
+
+
+def test_the_methods_name_what_ran(hostile):
+    text, manifest = (hostile.out / "methods.txt").read_text(), json.loads((hostile.out / "manifest.json").read_text())
+    revision = next(iter(manifest["models"].values()))["revision"][:10]
+    for fact in (f"flan-t5-small (revision {revision})", "the column z2", "100 bootstrap", "logistic regression"):
+        assert fact in text
+    assert "We always adjusted for diabetes" in text
+
+
+@pytest.mark.parametrize(
+    ("settings", "said", "unsaid"),
+    [
+        ({"bootstraps": 0}, ["Wald", "cubic splines", "withheld"], ["bootstrap", "notes"]),
+        ({"estimator": "two_stage", "odds_ratio_bounds": [1, 99]}, ["1,000 bootstrap", "unverified"], ["splines"]),
+        ({"estimator": "doubly_robust", "bootstraps": 0}, ["cross-fitted"], ["two-stage"]),
+    ],
+)
+def test_the_methods_follow_the_settings(settings, said, unsaid):
+    results = proximal_effect(proxy_frame(800), treatment="a", outcome="y", w="w", z="z", covariates="age", **settings)
+    sections = {
+        "patients": {"path": "p", "covariates": ["age"]},
+        "treatment": {"column": "a"},
+        "outcome": {"column": "y"},
+        "proximal": {"w": [{"column": "w"}], "z": [{"column": "z"}], **settings},
+    }
+    text = methods(Part(results), validate(sections, source=""), {"models": {}, "packages": {"textpci_dist": "1"}})
+    assert [phrase for phrase in said + unsaid if phrase in text] == said
+
+
+def test_the_plain_reading_has_the_direction_and_never_a_failed_number():
+    def reading(frame, z=("z", "z2")):
+        results = proximal_effect(frame, treatment="a", outcome="y", w="w", z=z, covariates="age", bootstraps=0)
+        return wording.reading(results, Outcome(column="y"))
+
+    frame = proxy_frame()
+    assert re.search(r"y is 1\.\d+ higher", reading(frame))
+    assert re.search(r"y is 1\.\d+ lower", reading(frame.with_columns(y=-pl.col("y"))))
+    assert "includes 0" in reading(frame.with_columns(y=pl.col("y") - 1.3 * pl.col("a")))
+    assert not re.search(r"\d", reading(frame, z=["z"]))
+
+
+def test_a_notebook_shows_the_answer_its_figure_and_its_checks():
+    arguments = {"treatment": "a", "time": "days", "event": "died", "propensity": "logistic", "repeats": 1}
+    results = find_confounders(survival_frame(400), candidates=["x0", "x1"], **arguments)
+    shown = results.where(analysis="confounders")._repr_html_()
+    assert all(part in shown for part in (wording.answer(results), "data:image/svg+xml", "Proportional hazards"))

@@ -1,0 +1,71 @@
+"""Tables as CSV and LaTeX, in which the user's text stays text."""
+
+import codecs
+import re
+
+import polars as pl
+
+from textpci_dist.report.tables import Table
+
+# A spreadsheet set to another separator begins a cell at a semicolon, a tab or a line break too.
+_FORMULA = r"((?:^|[;\t\r\n])[\s\"]*)([=+\-@])"
+_LATEX = {
+    **{mark: "\\" + mark for mark in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "−": "$-$",
+    "–": "--",
+    "≥": r"$\geq$",
+    "≤": r"$\leq$",
+}
+# Text wider than this many characters is set in a column that wraps.
+_WIDEST_UNWRAPPED = 22
+
+
+def to_csv(table: pl.DataFrame) -> bytes:
+    """CSV in which no text can be taken for a spreadsheet formula."""
+    inert = table.with_columns(pl.col(pl.String).str.replace_all(_FORMULA, "${1}'${2}"))
+    return inert.rename(lambda name: re.sub(_FORMULA, r"\1'\2", name)).write_csv().encode()
+
+
+def formatted_csv(table: Table) -> bytes:
+    """With the byte-order mark from which Excel knows UTF-8."""
+    return codecs.BOM_UTF8 + to_csv(pl.DataFrame(table.rows, dict.fromkeys(table.columns, pl.String), orient="row"))
+
+
+def to_latex(table: Table, title: str) -> bytes:
+    def line(cells: list[str], *, bold: bool = False) -> str:
+        # The braces keep a cell that begins with [ or * from becoming an argument of the line break before it.
+        return " & ".join(("\\textbf" if bold else "") + f"{{{_escaped(cell)}}}" for cell in cells) + r" \\"
+
+    def column(place: int) -> str:
+        is_wide = max(len(row[place]) for row in (table.columns, *table.rows)) > _WIDEST_UNWRAPPED
+        if not is_wide and len(table.columns) <= 5:
+            return table.align[place]
+        return rf">{{\ragged{'right' if table.align[place] == 'l' else 'left'}\arraybackslash}}X"
+
+    columns = [column(place) for place in range(len(table.columns))]
+    environment, width = ("tabularx", r"{\linewidth}") if any(len(kind) > 1 for kind in columns) else ("tabular", "")
+    lines = [
+        r"% Needs \usepackage{booktabs,tabularx}",
+        r"\begin{table}",
+        r"\centering" + (r"\scriptsize" if len(columns) > 5 else r"\small"),
+        rf"\caption{{{_escaped(f'{table.caption}. {title}.')}}}",
+        rf"\begin{{{environment}}}{width}{{{''.join(columns)}}}",
+        r"\toprule",
+        line(table.columns),
+        r"\midrule",
+        *(line(row, bold=place in table.stressed) for place, row in enumerate(table.rows)),
+        r"\bottomrule",
+        rf"\end{{{environment}}}",
+        r"\end{table}",
+    ]
+    return "\n".join([*lines, ""]).encode()
+
+
+def _escaped(text: str) -> str:
+    return " ".join(text.split()).translate(str.maketrans(_LATEX))

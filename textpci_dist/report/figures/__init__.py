@@ -1,0 +1,1 @@
+"""Each figure, as a function from a table to a matplotlib figure."""
