@@ -2,7 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: bench demo test test-scispacy lint
+# Outside data for the tests and benchmarks, and the two programs that they take from conda-forge.
+export TEXTPCI_REFERENCE_DATA ?= $(abspath ../shared/data)
+SPACY_MODEL := $(or $(TEXTPCI_SPACY_MODEL),$(abspath .venv/spacy-model))
+RSCRIPT := $(or $(shell command -v Rscript),$(abspath .venv/r/bin/Rscript))
+CONDA := micromamba create --quiet --yes --channel conda-forge --prefix
+
+.PHONY: bench demo spacy-model test test-scispacy lint
 
 demo: $(INSTALLED)
 	$(BIN)/textpci demo --out demo-output
@@ -16,9 +22,18 @@ test-scispacy:
 	.venv-scispacy/bin/pip install --quiet --constraint constraints.txt --editable '.[dev,scispacy]'
 	.venv-scispacy/bin/pytest tests/text tests/stats tests/confounders tests/workflows/test_discovery.py
 
-bench: $(INSTALLED)
-	$(BIN)/python benchmarks/bench.py
-	$(BIN)/python benchmarks/footprint.py
+bench: $(INSTALLED) $(SPACY_MODEL) $(RSCRIPT)
+	PATH="$$PATH:$(dir $(RSCRIPT))" TEXTPCI_SPACY_MODEL=$(SPACY_MODEL) $(BIN)/python benchmarks/bench.py $(STAGES)
+	$(if $(STAGES),,$(BIN)/python benchmarks/footprint.py)
+
+# A trained spaCy pipeline stands in for scispaCy's models.
+spacy-model: $(SPACY_MODEL)
+
+$(SPACY_MODEL): | $(INSTALLED)
+	$(CONDA) $@ --no-deps 'spacy-model-en_core_web_sm=3.8'
+
+$(RSCRIPT): | $(INSTALLED)
+	$(CONDA) $(abspath .venv/r) r-base r-survival r-glmnet r-jsonlite
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

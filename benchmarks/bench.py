@@ -1,4 +1,4 @@
-"""`make bench`: each stage beside its peer, as rows of a table. Needs R with survival, glmnet and jsonlite."""
+"""`make bench`: each stage beside its peer, as rows of a table."""
 
 import argparse
 import os

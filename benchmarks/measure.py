@@ -15,11 +15,11 @@ class Cost:
     gigabytes: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:.0f} s, and {self.gigabytes:.1f} GB at the peak"
+        return f"{self.seconds:.0f} s, and {self.gigabytes:.2f} GB at the peak"
 
 
 def measure(command: Sequence[object]) -> Cost:
-    """Memory is the sum of proportional set sizes, which counts a shared page once, sampled every second."""
+    """Memory is the sum of proportional set sizes, which counts a shared page once, sampled four times a second."""
     start, peak = time.perf_counter(), 0
     with psutil.Popen(list(map(str, command))) as root:
         while root.poll() is None:
@@ -28,7 +28,7 @@ def measure(command: Sequence[object]) -> Cost:
                 with suppress(psutil.Error):
                     total += process.memory_full_info().pss
             peak = max(peak, total)
-            time.sleep(1)
+            time.sleep(0.25)
     if root.returncode:
         raise subprocess.CalledProcessError(root.returncode, root.args)
     return Cost(time.perf_counter() - start, peak / 1e9)

@@ -1,5 +1,6 @@
 """Scoring and labelling against `generate`, and on a GPU against the bare engine."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -8,6 +9,7 @@ import polars as pl
 import torch
 import transformers
 from pairs import Contest, within
+from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
 from peers.reports import reports
@@ -15,7 +17,11 @@ from textpci_dist.labelling.backends import load_scorer
 from textpci_dist.labelling.models import find_model
 from textpci_dist.labelling.passages import BestPassages, FirstWindow
 from textpci_dist.labelling.prompts import Question
+from textpci_dist.labelling.scorer import Scorer
+from textpci_dist.labelling.scores import ScoreStore
+from textpci_dist.store import Location
 from textpci_dist.text.cleaning import clean
+from textpci_dist.workflows.labelling import ScoringJob, score_job, unscored
 
 T5, DECODER = "google/flan-t5-base", "allenai/OLMo-2-0425-1B-Instruct"
 QUESTION = Question("squamous cell carcinoma")
@@ -84,22 +90,30 @@ def labelling() -> Iterator[Contest]:
 
 def gpu() -> Iterator[Contest]:
     """Needs the vllm extra. Prefix caching is off, or a repeated run would be free."""
-    if not torch.cuda.is_available():
-        return
-    from textpci_dist.labelling.vllm_scorer import VllmScorer
+    if torch.cuda.is_available():
+        from textpci_dist.labelling.vllm_scorer import VllmScorer
 
-    scorer = VllmScorer(find_model(DECODER, "vllm", "bfloat16"), enable_prefix_caching=False)
+        scorer = VllmScorer(find_model(DECODER, "vllm", "bfloat16"), enable_prefix_caching=False)
+        yield from against_the_bare_engine(scorer, (100_000, 10_000))
+
+
+def against_the_bare_engine(scorer: Scorer, sizes: Sequence[int]) -> Iterator[Contest]:
+    """Ours is what a labelling actor does: it tokenises, scores and stores one job at a time."""
     yes, no = scorer.encoder.yes, scorer.encoder.no
 
-    def bare(prompts: list[list[int]]) -> np.ndarray:
-        chances = np.exp(scorer.answer_logits(prompts, yes + no))
-        return chances[:, : len(yes)].sum(axis=1) / chances.sum(axis=1)
+    def stage(texts: list[str]) -> np.ndarray:
+        with tempfile.TemporaryDirectory() as folder:
+            store = ScoreStore(Location.of(folder))
+            for passages in unscored(pl.Series("passage", texts), store):
+                score_job(scorer, ScoringJob(QUESTION, store, passages))
+            return store.lookup(texts).to_numpy()
 
-    for copies in (10, 1):
-        texts = [
-            f"{copy}. {text}" for copy in range(copies) for text in dict.fromkeys(_passages(reports(1000)["text"]))
-        ]
+    def bare(prompts: list[list[int]]) -> np.ndarray:
+        chances = softmax(scorer.answer_logits(prompts, yes + no), axis=1)
+        return chances[:, : len(yes)].sum(axis=1)
+
+    passages = _passages(reports(1000)["text"])
+    for n in sizes:
+        texts = [f"{number}. {passages[number % len(passages)]}" for number in range(n)]
         prompts = scorer.encoder.encode(QUESTION, texts)
-        yield Contest(
-            f"{len(texts):,} prompts", partial(scorer.score, QUESTION, texts), partial(bare, prompts), _same_labels
-        )
+        yield Contest(f"{n:,} prompts", partial(stage, texts), partial(bare, prompts), _same_labels)

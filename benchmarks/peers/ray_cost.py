@@ -23,8 +23,8 @@ from textpci_dist.workflows.cohorts import note_files
 from textpci_dist.workflows.shards import ShardJob, plan_shards
 from textpci_dist.workflows.terms import Extractor
 
-# Each takes a plain process about a minute.
-NOTES, SHARDS, REPLICATES = 440_000, 20, 24_000
+# Each takes a plain process over a minute.
+NOTES, SHARDS, REPLICATES = 480_000, 20, 100_000
 
 
 def _count_terms(mapper: Callable[..., object], work: Callable[[ShardJob], None], jobs: list[ShardJob]) -> list[str]:
@@ -54,7 +54,7 @@ def ray_cost() -> Iterator[Contest]:
             runs = (partial(_count_terms, mapper, work, part) for mapper in (engine.map_shards, in_this_process))
             yield Contest(f"text, {sum(len(job.notes) for job in part):,} notes", *runs, same_files)
 
-        frame = bootstrap_frame(15_000)
+        frame = bootstrap_frame(20_000)
         design = Design.of(frame["a"], frame["y"], None, frame[["w"]], frame[["z1"]], frame[COVARIATES])
         for replicates in (REPLICATES, REPLICATES // 10):
             runs = (partial(_interval, design, replicates, mapper) for mapper in (engine.map_seeds, in_this_process))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +11,7 @@ from textpci_dist.engine.pools import MAX_THREADS_A_MODEL, Needs
 from textpci_dist.labelling.backends import load_scorer
 from textpci_dist.labelling.models import Model, find_model
 from textpci_dist.labelling.prompts import Question
+from textpci_dist.labelling.scorer import Scorer
 from textpci_dist.labelling.scores import ScoreStore
 from textpci_dist.store import Location, fingerprint
 from textpci_dist.study.proximal import Proximal, Proxy
@@ -53,21 +55,15 @@ class ScoringJob:
     passages: list[str]
 
 
-@dataclass(frozen=True)
-class Labeller:
-    """Loads a model in an actor, and stores its scores for one job at a time."""
+def score_job(scorer: Scorer, job: ScoringJob) -> None:
+    # Ray runs a job again if its worker died between writing and saying so.
+    if not job.store.has_added(job.passages):
+        job.store.add(job.passages, scorer.score(job.question, job.passages))
 
-    model: Model
 
-    def __call__(self, gpus: int) -> Callable[[ScoringJob], None]:
-        scorer = load_scorer(self.model, gpus=gpus)
-
-        def score(job: ScoringJob) -> None:
-            # Ray runs a job again if its worker died between writing and saying so.
-            if not job.store.has_added(job.passages):
-                job.store.add(job.passages, scorer.score(job.question, job.passages))
-
-        return score
+def _labeller(model: Model, gpus: int) -> Callable[[ScoringJob], None]:
+    """Called once in each actor."""
+    return partial(score_job, load_scorer(model, gpus=gpus))
 
 
 def score_passages(
@@ -82,14 +78,15 @@ def score_passages(
             question = Question(condition, settings.prompt, settings.max_tokens)
             store, asked = ScoreStore.of(context.private / "scores", model, question), own.filter(condition=condition)
             parts.append((store, asked))
-            jobs += [ScoringJob(question, store, group) for group in _unscored(asked["passage"], store)]
-        context.engine.map_pool(f"Reading with {Path(model.name).name}", Labeller(model), jobs, _needs(model, context))
+            jobs += [ScoringJob(question, store, group) for group in unscored(asked["passage"], store)]
+        title = f"Reading with {Path(model.name).name}"
+        context.engine.map_pool(title, partial(_labeller, model), jobs, _needs(model, context))
         _mark_of_use(model, context).write_bytes(model.name.encode())
         scored += [asked.with_columns(score=store.lookup(asked["passage"])) for store, asked in parts]
     return pl.concat(scored)
 
 
-def _unscored(passages: pl.Series, store: ScoreStore) -> list[list[str]]:
+def unscored(passages: pl.Series, store: ScoreStore) -> list[list[str]]:
     """The unscored passages, in groups of like length.
 
     The groups are cut before the scored ones are taken out, and without regard to shards or workers. So a
