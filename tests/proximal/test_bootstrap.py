@@ -27,8 +27,9 @@ def test_holding_the_covariates_fixed_in_a_large_cohort_leaves_the_draws_alone(r
     assert np.median(np.abs(bridge["bridge"] - exact["bridge"])) < 0.01 * np.ptp(interval)
 
 
-def test_a_small_cohort_or_a_small_arm_refits_everything():
+def test_a_small_cohort_a_small_arm_or_a_skewed_covariate_refits_everything():
     large = proxy_frame(6000)
-    for frame in (proxy_frame(300), pl.concat([large.filter(a=0), large.filter(a=1).head(60)])):
+    skewed = large.with_columns(age=(2 * pl.col("age")).exp())
+    for frame in (proxy_frame(300), skewed, pl.concat([large.filter(a=0), large.filter(a=1).head(60)])):
         (refit,) = plan_refits(regressions_of(frame))
         assert "bridge" in refit.models

@@ -90,14 +90,37 @@ def test_the_methods_follow_the_settings(settings, said, unsaid):
     assert [phrase for phrase in said + unsaid if phrase in text] == said
 
 
+def test_a_failure_that_does_not_set_the_verdict_is_a_warning():
+    results = proximal_effect(proxy_frame(), treatment="a", outcome="y", w="w", z=["z", "z2"], bootstraps=0)
+    assert wording.answer(results).endswith("passed its checks, with 2 warnings.")
+    assert {check["outcome"] for check in wording.judged_checks(results) if check["name"] == "odds_ratio"} == {
+        "warning"
+    }
+
+
+def test_the_methods_say_when_a_databases_clock_starts():
+    arguments = {"treatment": "a", "time": "days", "event": "died", "propensity": "logistic", "repeats": 1}
+    part = Part(find_confounders(survival_frame(400), candidates=["x0", "x1"], force=["x1"], **arguments))
+    for treatment, clock in (({"drugs": ["heparin"]}, "from its end"), ({"procedures": {"icd9": ["96"]}}, "discharge")):
+        source = {"kind": "mimic3", "path": "p", "baseline_days": 0, **treatment}
+        study = validate({"source": source, "outcome": {"time": "t", "event": "e"}, "confounders": {}}, source="")
+        text = methods(part, study, {"models": {}, "packages": {"textpci_dist": "1"}})
+        assert clock in text
+        assert "censored at 90 days" in text
+
+
+def test_the_event_is_named_by_its_value():
+    assert wording.event(Outcome(time="t", event="alive", event_value="0")) == "alive = 0"
+
+
 def test_the_plain_reading_has_the_direction_and_never_a_failed_number():
     def reading(frame, z=("z", "z2")):
         results = proximal_effect(frame, treatment="a", outcome="y", w="w", z=z, covariates="age", bootstraps=0)
         return wording.reading(results, Outcome(column="y"))
 
     frame = proxy_frame()
-    assert re.search(r"y is 1\.\d+ higher", reading(frame))
-    assert re.search(r"y is 1\.\d+ lower", reading(frame.with_columns(y=-pl.col("y"))))
+    assert re.search(r"“y” is 1\.\d+ higher", reading(frame))
+    assert re.search(r"“y” is 1\.\d+ lower", reading(frame.with_columns(y=-pl.col("y"))))
     assert "includes 0" in reading(frame.with_columns(y=pl.col("y") - 1.3 * pl.col("a")))
     assert not re.search(r"\d", reading(frame, z=["z"]))
 

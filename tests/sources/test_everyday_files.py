@@ -8,6 +8,8 @@ from datetime import datetime, timedelta
 
 import openpyxl
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.support import changed, write_study
@@ -23,7 +25,7 @@ TABLES = {
     "patients": [
         {
             "id": patient,
-            "start": START + timedelta(days=n % 4 + 10 * (n == 0)),
+            "start": START + timedelta(days=n % 4 + 10 * (n % 3 == 0)),
             "arm": ("Surgery", "Radiation")[n % 2],
             "weight": 60.25 + n / 8,
             "smoker": n % 3 == 0,
@@ -159,6 +161,14 @@ def in_utc(spelling):
     return lambda time: (time + timedelta(hours=5 if time < datetime(2020, 3, 8, 2) else 4)).strftime(spelling)
 
 
+def in_a_fixed_offset(rows):
+    table = pl.DataFrame(rows).with_columns(pl.col(pl.Datetime).dt.replace_time_zone("America/New_York")).to_arrow()
+    offset = pa.timestamp("us", "+05:30")
+    fields = [field.with_type(offset) if pa.types.is_timestamp(field.type) else field for field in table.schema]
+    pq.write_table(table.cast(pa.schema(fields)), file := io.BytesIO())
+    return file.getvalue()
+
+
 SAME = {
     "tsv": ("tsv", delimited("\t")),
     "tabs in a txt file": ("txt", delimited("\t")),
@@ -177,6 +187,7 @@ SAME = {
     "gzipped json lines": ("jsonl.gz", json_lines(pack=gzip.compress)),
     "byte-order mark": ("csv", delimited(encoding="utf-8-sig")),
     "semicolons and decimal commas": ("csv", delimited(";", decimal=",")),
+    "a line break in a name": ("csv", lambda rows: delimited()([row | {"Height\n(cm)": 1} for row in rows])),
     "title rows": ("csv", delimited(above=TITLES)),
     "excel's separator line": ("csv", delimited(";", above=[["sep=", ""]], decimal=",")),
     "empty rows": ("csv", delimited(gaps=True)),
@@ -201,6 +212,7 @@ WITH_A_SETTING = {
         parquet(pl.col(pl.Datetime).dt.replace_time_zone("America/New_York").dt.convert_time_zone("Asia/Tokyo")),
         *("time_zone", None, IN_NEW_YORK),
     ),
+    "a fixed offset in parquet": ("parquet", in_a_fixed_offset, "time_zone", None, IN_NEW_YORK),
     "short years": ("csv", delimited(dates="%d/%m/%y %H:%M"), "date_format", "%d/%m/%y", {}),
     "utf-16": ("txt", delimited("\t", encoding="utf-16"), "encoding", "utf-16", {}),
     "two sheets": ("xlsx", workbook(change=lambda sheet: sheet.parent.copy_worksheet(sheet)), "sheet", "data", {}),
@@ -209,6 +221,8 @@ REFUSED = {
     "lost leading zeros": ("csv", delimited(id=lambda id: id.lstrip("0")), "leading zeros.*ids as text"),
     "xlsx ids as numbers": ("xlsx", workbook(change=ids_as_numbers("General")), "leading zeros.*ids as text"),
     "a zone's name": ("csv", delimited(dates="%Y-%m-%d %H:%M EST"), "time zone is a name.*time_zone"),
+    "rounded ids": ("csv", delimited(id=lambda id: "1e+05" if id == IDS[1] else id), "scientific notation"),
+    "a parquet duration": ("parquet", parquet(pl.col(pl.Datetime) - START), "such as days"),
     "serial days": ("csv", delimited(dates=lambda time: str(time.toordinal() - 693_594)), "count of days"),
     "half-converted dates": ("xlsx", workbook(change=set_cell(("start", "day"), "15/03/2020")), "days for months"),
     "a long number": ("xlsx", workbook(change=set_cell(("id",), 12345678901234567)), "only 15 digits"),
@@ -283,3 +297,54 @@ def test_a_json_key_that_early_lines_leave_out_is_found(tmp_path):
         return json_lines()([{key: row[key] for key in row if key != "kind"} for row in rows * 20] + rows)
 
     assert len(cohort_of(save(tmp_path, "notes", "jsonl", sparse))[1]) == 22
+
+
+def test_two_quote_marks_in_an_unquoted_file_do_not_merge_rows(tmp_path):
+    def unquoted(rows):
+        texts = {0: '"I feel dizzy', 7: 'Height 5 ft 8"'}
+        lines = spelled([row | {"text": texts.get(n, "Seen.")} for n, row in enumerate(rows)])
+        return "\n".join(map("\t".join, lines)).encode()
+
+    with pytest.raises(InputError, match=r"row 2: a quote.*`quotes = false`"):
+        check(save(tmp_path, "notes", "tsv", unquoted))
+    assert len(cohort_of(save(tmp_path, "notes", "tsv", unquoted, notes={"quotes": False}))[1]) == 22
+
+
+def test_one_mistyped_date_does_not_settle_day_and_month(tmp_path):
+    def mistyped(rows):
+        return delimited()([row | {"day": "03/04/2020" if n else "01/13/2020"} for n, row in enumerate(rows)])
+
+    with pytest.raises(InputError, match="day-first or month-first"):
+        check(save(tmp_path, "notes", "csv", mistyped))
+
+
+def test_a_placeholder_for_an_unknown_date_is_not_before_the_treatment(tmp_path, clean):
+    def unknown(rows):
+        return delimited()([row | {"day": datetime(1900, 1, 1)} if row["day"] > START else row for row in rows])
+
+    assert cohort_of(save(tmp_path, "notes", "csv", unknown))[1] == clean[1]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (lambda n: {"weight": "60,5", "days": f"1.{200 + n}"}, "thousands separator.*`decimal"),
+        (lambda n: {"smoker": f"{40 + n}%"}, "number with a unit"),
+        (lambda n: {"smoker": f"1950-01-{10 + n}"}, "a date, or"),
+    ],
+)
+def test_numbers_are_not_quietly_something_else(tmp_path, changes, message):
+    def write(rows):
+        return delimited("\t")([row | changes(n) for n, row in enumerate(rows)])
+
+    with pytest.raises(InputError, match=message):
+        check(save(tmp_path, "patients", "tsv", write))
+
+
+def test_a_file_named_after_its_patient_is_not_named(tmp_path):
+    (tmp_path / "each").mkdir()
+    for patient in IDS[:2]:
+        (tmp_path / "each" / f"{patient}.csv").write_text("id,day,kind,text\n1,2\n")
+    with pytest.raises(InputError, match="file 1 by name, row 2") as error:
+        check(save(tmp_path, notes={"path": "each"}))
+    assert IDS[0] not in str(error.value)

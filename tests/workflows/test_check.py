@@ -1,5 +1,6 @@
 import copy
 import random
+import re
 import subprocess
 import sys
 
@@ -84,6 +85,10 @@ def test_every_fault_is_reported_at_once(tmp_path):
     [
         {"patients": {"path": "patient.csv"}},
         {"patients": {"id": "idd"}},
+        {"patients": {"id": "<choose>"}},
+        {"patients": {"id": 5}},
+        {"treatment": None},
+        {"notes": {"patient": "<choose>"}},
         {"patients": {"covariates": "age"}},
         {"patients": {"index_time": 5}},
         {"treatment": {"treated": "<choose>"}},
@@ -100,6 +105,18 @@ def test_every_fault_is_reported_at_once(tmp_path):
 )
 def test_one_mistake_is_one_fault(tmp_path, changes):
     assert len(faults_of(write_text_study(tmp_path, **changes))) == 1
+
+
+def test_an_open_choice_hides_no_other_fault(tmp_path):
+    changes = {"treatment": {"column": "<choose>"}, "patients": {"covariates": ["agee"]}, "notes": {"path": "no.csv"}}
+    assert len(faults_of(write_text_study(tmp_path, **changes, outcome=None))) == 4
+
+
+def test_ids_and_notes_in_the_wrong_key_are_not_quoted(tmp_path):
+    patients, notes = text_tables()
+    changes = {"treatment": {"column": "id"}, "notes": {"category": "Text"}}
+    faults = faults_of(write_text_study(tmp_path, (pl.concat([patients] * 5), notes), **changes))
+    assert not re.search(r"p\d|sprained", " ".join(faults).replace(str(tmp_path), ""))
 
 
 def test_no_faulty_key_is_ever_dropped_in_silence(tmp_path):

@@ -110,3 +110,33 @@ def test_the_open_mimic4_demo_asks_for_its_notes(tmp_path, reference_data):
     text, study = draft(tmp_path, reference_data / "mimic4_demo")
     assert (study["source"]["kind"], study["source"]["notes_path"]) == ("mimic4", "<choose>")
     assert '"Heparin" (85)' in text
+
+
+def test_one_patients_many_rows_do_not_make_a_value_quotable(tmp_path):
+    rows = [(f"MRN70{n % 20}", "Lives with Mary" if n % 20 == 0 else "Seen", n % 2) for n in range(240)]
+    pl.DataFrame(rows, ["patient", "remark", "arm"], orient="row").write_csv(tmp_path / "all.csv")
+    assert not re.search("MRN|Mary", draft(tmp_path, tmp_path / "all.csv")[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("t.csv", "cd613e30-{0}a7{1},Mr Smith {1} is seen today about his left knee\n"),
+        ("t.jsonl", '{{"MRN{0}": "Mr Smith {1}"}}\n'),
+    ],
+)
+def test_a_row_is_never_taken_for_names(tmp_path, capsys, name, line):
+    (tmp_path / name).write_text("".join(line.format(n, "x" * n) for n in range(9)))
+    assert main(["init", str(tmp_path / name), "--out", str(tmp_path / "study.toml")]) == 2
+    assert not re.search("Smith|MRN", capsys.readouterr().err)
+
+
+def test_everyday_oddities_do_not_stop_it(tmp_path):
+    patients = HOSPITAL.patients.with_columns(
+        treatment=pl.col("arm").replace({"thrombolysis": "treatment"}), **{"2019": pl.lit(0.5)}
+    )
+    notes = HOSPITAL.notes.with_columns(pl.col("note_date").dt.epoch("ms"))
+    patients.write_csv(tmp_path / "patients.csv")
+    notes.with_columns(age=pl.duration(days=1), blob=b"\xff").write_parquet(tmp_path / "notes.parquet")
+    _, study = draft(tmp_path, tmp_path)
+    assert (study["patients"]["index_time"], study["notes"]["time"]) == ("<choose>", "note_date")

@@ -20,7 +20,7 @@ def baseline_table(cohort: Cohort) -> pl.DataFrame:
     outcomes = {"outcome": "Outcome", "time": "Follow-up", "event": "Event"}
     characteristics += [patients[column].alias(name) for column, name in outcomes.items() if column in patients]
     arms = patients["treated"], ~patients["treated"]
-    rows = [("Patients", *(f"{arm.sum():,}" if arm.sum() >= SMALL_COUNT else f"<{SMALL_COUNT}" for arm in arms))]
+    rows = [("Patients", *(cell.split()[0] for cell in _counts([int(arm.sum()) for arm in arms])))]
     # The mean of a handful of patients says too much about each.
     for values in characteristics if min(arm.sum() for arm in arms) >= SMALL_COUNT else ():
         rows += _describe(values, arms)
@@ -34,19 +34,24 @@ def _describe(values: pl.Series, arms: tuple[pl.Series, pl.Series]) -> list[tupl
         cells = (_counts([int((values.filter(arm) == level).sum()) for level in levels]) for arm in arms)
         return list(zip((f"{values.name}: {level}, n (%)" for level in levels), *cells, strict=True))
     is_count, values = values.dtype.is_integer(), values.cast(pl.Float64)
-    if not is_count and values.is_in([0.0, 1.0]).all():
-        halves = ([int((values.filter(arm) == level).sum()) for level in (1, 0)] for arm in arms)
-        return [(f"{values.name}, n (%)", *(_counts(counts)[0] for counts in halves))]
+    is_flag = values.is_in([0.0, 1.0]).all()
+    # The mean of a column with two values is a count in disguise.
+    if not is_count and (is_flag or values.n_unique() == 2):
+        higher = values == (1 if is_flag else values.max())
+        halves = ([int(own.filter(arm).sum()) for own in (higher, ~higher)] for arm in arms)
+        name = values.name if is_flag else f"{values.name}: {values.to_numpy().max():g}"
+        return [(f"{name}, n (%)", *(_counts(counts)[0] for counts in halves))]
     sorted_arms = (values.filter(arm).sort().to_numpy() for arm in arms)
     return [(f"{values.name}, mean (SD)", *(f"{arm.mean():,.5g} ({arm.std(ddof=1):,.4g})" for arm in sorted_arms))]
 
 
 def _counts(counts: list[int]) -> list[str]:
-    """A lone small count could be had by subtraction, so the next smallest is withheld with it."""
+    """Where subtraction would give the small counts, the next smallest is withheld with them."""
     cells = [
         f"<{SMALL_COUNT}" if 0 < count < SMALL_COUNT else f"{count:,} ({count / sum(counts):.1%})" for count in counts
     ]
     larger = [place for place, count in enumerate(counts) if count >= SMALL_COUNT]
-    if larger and sum(0 < count < SMALL_COUNT for count in counts) == 1:
+    small = [count for count in counts if 0 < count < SMALL_COUNT]
+    if larger and (len(small) == 1 or set(small) in ({1}, {SMALL_COUNT - 1})):
         cells[min(larger, key=counts.__getitem__)] = WITHHELD
     return cells

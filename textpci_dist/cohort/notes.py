@@ -1,7 +1,7 @@
 """The steps that decide which notes a model may read."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -10,7 +10,11 @@ from textpci_dist.errors import InputError
 from textpci_dist.schemas import ROW
 from textpci_dist.study.tables import Notes
 from textpci_dist.values.column import Column
+from textpci_dist.values.labels import refuse_rounded_ids
 from textpci_dist.values.times import times
+
+# What databases and spreadsheets store for a date that is unknown.
+_PLACEHOLDERS = [date(1, 1, 1), date(1753, 1, 1), date(1899, 12, 30), date(1899, 12, 31), date(1900, 1, 1), date.max]
 
 
 def attach_notes(cohort: Cohort, index: pl.DataFrame, settings: Notes) -> Cohort:
@@ -18,6 +22,7 @@ def attach_notes(cohort: Cohort, index: pl.DataFrame, settings: Notes) -> Cohort
         raise InputError(f"{settings.path} has a header but no notes.")
     known = index["patient"].is_in(cohort.patients["patient"].implode()).fill_null(False)
     ids = Column(index["patient"].alias(settings.patient), index[ROW], settings.path)
+    refuse_rounded_ids(ids)
     # Dropping these notes would lose just the patients whose id a spreadsheet rewrote.
     without_notes = cohort.patients.join(index, on="patient", how="anti")["patient"]
     respelled = ~known & _loosely(ids.cells).is_in(_loosely(without_notes).implode())
@@ -46,7 +51,7 @@ def keep_pre_treatment(cohort: Cohort, settings: Notes, index_time: str | None, 
         return replace(cohort, notes=cohort.note_index.with_columns(written=pl.lit(None, pl.Datetime)))
 
     notes = cohort.note_index
-    zero = times(cohort.table[index_time])
+    zero = _known_times(cohort.table[index_time])
     written, stored = (note_times(notes, role, settings) for role in ("time", "stored"))
     stated = pl.concat([zero, written, stored]).drop_nulls("clock")["offset"].is_not_null()
     if zone is None and stated.any() and not stated.all():
@@ -76,7 +81,11 @@ def keep_pre_treatment(cohort: Cohort, settings: Notes, index_time: str | None, 
 
 
 def note_times(notes: pl.DataFrame, role: str, settings: Notes) -> pl.DataFrame:
-    return times(Column(notes[role].alias(getattr(settings, role) or role), notes[ROW], settings.path, settings))
+    return _known_times(Column(notes[role].alias(getattr(settings, role) or role), notes[ROW], settings.path, settings))
+
+
+def _known_times(column: Column) -> pl.DataFrame:
+    return times(column).with_columns(pl.when(~pl.col("clock").dt.date().is_in(_PLACEHOLDERS)).then("clock"))
 
 
 def _instant(zone: str | None) -> pl.Expr:

@@ -23,7 +23,7 @@ def add_survival(cohort: Cohort, outcome: Outcome) -> Cohort:
     event = read_events(cohort.table[outcome.event], outcome.event_value)
     cohort = cohort.with_values({"time": time, "event": event})
     cohort = cohort.keep_patients(time.is_not_null() & event.is_not_null(), "Follow-up and event recorded")
-    start = f"the landmark at {outcome.landmark:g}" if outcome.landmark else "time zero"
+    start = f"the landmark at {outcome.landmark:g}" if outcome.landmark else "the start of follow-up"
     return cohort.keep_patients(cohort.patients["time"] > 0, f"Followed beyond {start}")
 
 

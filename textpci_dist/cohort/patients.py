@@ -9,12 +9,13 @@ from textpci_dist.cohort.include import satisfies, shareable
 from textpci_dist.errors import Faults, InputError
 from textpci_dist.study.tables import Comparison, Patients, Treatment
 from textpci_dist.values.column import Table
-from textpci_dist.values.labels import canonical_ids, canonical_labels, list_labels
+from textpci_dist.values.labels import canonical_ids, canonical_labels, list_labels, refuse_rounded_ids
 
 
 def enrol(table: Table, id_column: str) -> Cohort:
     column = table[id_column]
     ids = canonical_ids(column.cells)
+    refuse_rounded_ids(column)
     if ids.has_nulls():
         column.refuse(ids.is_null(), "the patient id is empty", "Fill it in, or remove the row.")
     if not (first := ids.is_first_distinct()).all():

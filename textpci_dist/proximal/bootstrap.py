@@ -14,9 +14,9 @@ from textpci_dist.stats.mapping import Mapper
 from textpci_dist.stats.moments import MeanOutcome
 from textpci_dist.stats.resampling import draw_counts, replicate_blocks, weighted_sums
 
-# With this many patients in each arm for each of the covariates' terms, holding those terms fixed moves the
-# bridge's interval by about 1% of its width at most: less than the Monte Carlo error of 1,000 replicates.
-PATIENTS_TO_HOLD_A_TERM = 50
+# The covariates' terms are held fixed only in arms this large, in all and for each term, and only if no outlier
+# matters: correcting for their leverage, as the jackknife does, must add under this share to the variance.
+MIN_ARM_TO_HOLD, PATIENTS_TO_HOLD_A_TERM, MAX_LEVERAGE_CORRECTION = 2000, 50, 0.02
 
 Draws = dict[str, np.ndarray]
 
@@ -93,11 +93,17 @@ def _with_covariates_held(regressions: Regressions, model: Model) -> Refit | Non
     equations, held = regressions.equations, [column for column in model.x[1:] if column in model.q]
     v, gram = equations.v, equations.gram
     smaller_arm = min(v[:, 0].sum(), len(v) - v[:, 0].sum())
-    if smaller_arm < PATIENTS_TO_HOLD_A_TERM * len(held) or not isinstance(equations.outcome, MeanOutcome):
+    needed = max(MIN_ARM_TO_HOLD, PATIENTS_TO_HOLD_A_TERM * len(held))
+    if smaller_arm < needed or not isinstance(equations.outcome, MeanOutcome):
+        return None
+    covariates = v[:, held]
+    loadings = covariates @ inverse(gram[np.ix_(held, held)])
+    influence, leverage = regressions.effect(model).influence, np.einsum("ij,ij->i", loadings, covariates)
+    if np.sum((influence / (1 - leverage).clip(1e-6)) ** 2) > (1 + MAX_LEVERAGE_CORRECTION) * np.sum(influence**2):
         return None
 
     kept = [column for column in dict.fromkeys(model.x + model.q) if column not in held]
-    explained = v[:, held] @ (inverse(gram[np.ix_(held, held)]) @ gram[held][:, [*kept, -1]])
+    explained = loadings @ gram[held][:, [*kept, -1]]
     refitted = {column: base for column, base in model.modifiers.items() if column not in held}
     fixed = [column for column in model.modifiers if column in held]
     slopes = equations.fit(model.x, model.q).beta[[model.x.index(column) for column in fixed]]

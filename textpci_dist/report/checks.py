@@ -14,10 +14,6 @@ class Guide:
     informs: bool = False
     advises: bool = False
 
-    def outcome(self, verdict: str) -> str:
-        """The verdict as a reader should take it."""
-        return "information" if self.informs else "warning" if self.advises and verdict == "fail" else verdict
-
     def what_to_do(self, verdict: str) -> str | None:
         return {"fail": self.advice, "not_evaluated": self.unevaluated}.get(verdict)
 

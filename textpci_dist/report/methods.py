@@ -7,12 +7,13 @@ from typing import Any
 import polars as pl
 
 from textpci_dist.report import wording
-from textpci_dist.report.checks import GUIDES
 from textpci_dist.report.part import Part
 from textpci_dist.study.proximal import Proximal
+from textpci_dist.study.source import Source
 from textpci_dist.study.study import Study
 
 _SOURCES = {"mimic3": "MIMIC-III", "mimic4": "MIMIC-IV", "omop": "an OMOP database"}
+_CENSORING = {"mimic3": "at 90 days", "mimic4": "at 365 days", "omop": "at the end of the observation period"}
 _ESTIMATORS = {
     "bridge": "by two-stage least squares with Z as the instrument for W, cubic splines for continuous covariates, "
     "and an effect that could vary with W and the covariates, averaged over the cohort",
@@ -35,6 +36,12 @@ _WEIGHTS = {
     "att": "weights for the effect on the treated",
     "stabilised": "stabilised weights",
     "overlap": "overlap weights",
+}
+_OUTCOMES = {
+    "pass": "Checks passed",
+    "fail": "Checks failed",
+    "warning": "Warnings, which do not set the verdict",
+    "not_evaluated": "Not evaluated",
 }
 
 
@@ -59,31 +66,42 @@ def _some(number: float, noun: str) -> str:
     return f"{number:,g} {noun}{'' if number == 1 else 's'}"
 
 
+def _source(source: Source, study: Study) -> Iterator[str]:
+    codes = [*source.procedures.icd9, *source.procedures.icd10] if source.procedures else []
+    names = [*source.drugs, *(f"procedure {code}" for code in codes), *(f"concept {c}" for c in source.concepts)]
+    when = (
+        "during the stay" if source.treatment_is_undated else f"within {_some(source.grace_days, 'day')} of time zero"
+    )
+    yield (
+        f"In first admissions in {_SOURCES[source.kind]}, we compared patients who began {_series(names, 'or')} {when} "
+        f"with those who did not. Time zero was {_some(source.baseline_days, 'day')} after the start of the day of "
+        "admission."
+    )
+    if source.treatment_is_undated:
+        yield "Survival counted from discharge, in patients who left alive, and the stay from admission."
+    else:
+        yield (
+            "We excluded patients who were treated earlier in the stay or at an unknown time, and those who died or "
+            "left before that grace period ended. Survival and the stay counted from its end."
+        )
+    if study.outcome.time:
+        yield f"Follow-up was censored {_CENSORING[source.kind]}."
+    if (study.outcome.column or "").lower() in map(str.lower, source.diagnoses):
+        yield f"The diagnosis {study.outcome.column} is an undated code of the stay, and may precede the treatment."
+
+
 def _cohort(part: Part, study: Study, *, reads_notes: bool) -> Iterator[str]:
     flow, source, notes = part.results.attrition, study.source, study.notes
     treated, control = part.results.tables["baseline"].select("treated", "control").row(0)
     if source:
-        codes = [*source.procedures.icd9, *source.procedures.icd10] if source.procedures else []
-        names = [*source.drugs, *(f"procedure {code}" for code in codes), *(f"concept {c}" for c in source.concepts)]
-        timing = (
-            "during the stay"
-            if source.treatment_is_undated
-            else f"within {_some(source.grace_days, 'day')} of time zero"
-        )
-        yield (
-            f"In first admissions in {_SOURCES[source.kind]}, we compared patients who began {_series(names, 'or')} "
-            f"{timing} with those who did not. Time zero was {_some(source.baseline_days, 'day')} after the start of "
-            "the day of admission."
-        )
-        if not source.treatment_is_undated:
-            yield "Outcomes counted from the end of that grace period, in patients still in hospital."
+        yield from _source(source, study)
     else:
         yield f"We compared patients by {study.treatment.column} ({part.primary['comparison']})."
     rules = [step.removeprefix("Include: ") for step in flow["step"] if step.startswith("Include: ")]
     yield (
         f"Of {wording.count(flow['patients'][0])} patients, {wording.count(part.primary['n'])} "
-        f"({treated} treated, {control} controls) {f'met the criteria ({_series(rules)}) and ' if rules else ''}"
-        "had the data that the analysis needed."
+        f"({treated} treated, {control} controls) were eligible{f' ({_series(rules)})' if rules else ''} and had the "
+        "data that the analysis needed."
     )
     if reads_notes and notes and notes.time:
         gap = f"more than {_some(notes.gap_days, 'day')} " if notes.gap_days else ""
@@ -108,7 +126,7 @@ def _covariates(part: Part, study: Study) -> Iterator[str]:
 
 def _survival(study: Study) -> str:
     landmark = f", from a landmark at {study.outcome.landmark:g}" if study.outcome.landmark else ""
-    return f"the time ({study.outcome.time}) to the event ({study.outcome.event}){landmark}"
+    return f"the time ({study.outcome.time}) to the event ({wording.event(study.outcome)}){landmark}"
 
 
 def _model(record: Mapping[str, Any]) -> str:
@@ -134,22 +152,32 @@ def _proximal(part: Part, study: Study, models: Mapping[str, Any]) -> Iterator[s
     if estimand == "hazard_difference":
         how = how.replace("two-stage least squares", "an instrumented additive hazards model")
     outcome = study.outcome.column or _survival(study)
+    if part.primary["estimate"] is None:
+        yield f"The outcome was {outcome}. The data did not allow its {wording.ESTIMANDS[estimand]} to be estimated."
+        return
     yield f"The outcome was {outcome}. We estimated the {wording.ESTIMANDS[estimand]} {how}."
     if settings.bootstraps:
-        yield f"The 95% intervals are percentiles of {settings.bootstraps:,} bootstrap resamples of the patients."
+        held = " (of its influence function, with no model refitted)" if settings.estimator == "doubly_robust" else ""
+        yield f"The 95% interval is from the percentiles of {settings.bootstraps:,} bootstrap resamples{held}."
     else:
-        yield "The 95% intervals are Wald intervals, from robust (HC0) standard errors."
+        yield "The 95% interval is a Wald interval, from the robust (HC0) standard error."
 
 
 def _reading(settings: Proximal) -> Iterator[str]:
+    text = f"up to the first {settings.window_words} words"
     if settings.passages == "best":
-        text = f"up to {_some(settings.passage_count, 'passage')} of {settings.passage_words} words, chosen by matching"
-        text += f" {_series((name for names in settings.conditions.values() for name in names), 'or')}"
-    else:
-        text = f"the first {settings.window_words} words"
+        names = [name for names in settings.conditions.values() for name in names]
+        text = (
+            f"up to {_some(settings.passage_count, 'passage')} of {settings.passage_words} words that matched "
+            f"{_series(names + ['other spellings'] * bool(settings.terms), 'or')} (with no match, the opening of the "
+            "latest note)"
+        )
+    limit = f"{settings.max_tokens:,} tokens or " if settings.max_tokens else ""
     prompt = " ".join(settings.prompt.replace("{text}", "").split())
-    yield f"From each patient's stream a model read {text}, and was asked, with no examples: “{prompt}”"
-    yield "Its probability of Yes against No was the proxy."
+    prompt = prompt.replace("{condition}", next(iter(settings.conditions)))
+    others = ", and likewise for each other condition" if len(settings.conditions) > 1 else ""
+    yield f"From each patient's stream a model read {text}, cut to fit {limit}its context."
+    yield f"It was asked “{prompt}”{others}, and its probability of Yes against No was the proxy."
     yield f"Text copied between streams was {'removed' if settings.copied_text == 'remove' else 'kept'}."
 
 
@@ -165,28 +193,31 @@ def _discovery(part: Part, study: Study, models: Mapping[str, Any]) -> Iterator[
             f"The commonest {units}{' and their pairs' if settings.bigrams else ''} in the notes{kinds}, each held by "
             f"at least {settings.min_patients} patients, were weighted by TF-IDF. {_NEGATION[settings.negation]}"
         )
-    for names, done in ((settings.ban, "excluded"), (settings.force, "always adjusted for")):
-        if names:
-            yield f"We {done} {_series(names)}."
+    if settings.ban:
+        yield f"These were barred as candidates: {_series(settings.ban)}."
+        yield from part.results.diagnostics.filter(name="unused_bans")["message"].str.replace_all("`", "")
+    if settings.force:
+        yield f"We always adjusted for {_series(settings.force)}."
+    chosen = candidates.filter(pl.max_horizontal(pl.col("^.*_frequency_for_union$")) > 0.5)
     yield (
         f"The covariates and {_some(len(candidates), 'candidate')} entered a logistic Lasso for the treatment "
         f"(5 folds) and a Cox Lasso for survival (10 folds), cross-validated {_some(settings.repeats, 'time')}. "
         f"The primary estimate is from a Cox model with robust variance, adjusted for the covariates and for the "
-        f"{_some(int(candidates['in_union'].sum()), 'candidate')} that either Lasso chose at {settings.union_lambda} "
+        f"{_some(len(chosen), 'candidate')} that either Lasso chose at {settings.union_lambda} "
         "in most repeats. Its interval takes no account of that selection."
     )
-    chosen = ", the model that best balanced the arms" if settings.propensity == "best" else ""
+    best = ", the model that best balanced the arms" if settings.propensity == "best" else ""
     yield (
         f"Secondary estimates with the same adjustment used propensity scores from "
-        f"{_PROPENSITY[part.of_primary('rmst')['propensity'][0]]}{chosen}, for {_WEIGHTS[settings.weights]} and for "
+        f"{_PROPENSITY[part.of_primary('rmst')['propensity'][0]]}{best}, for {_WEIGHTS[settings.weights]} and for "
         f"1:1 matching within {settings.caliper:g} SD of the logit."
     )
 
 
 def _checks(part: Part) -> Iterator[str]:
-    checks = wording.primary_checks(part.results).select("name", "verdict").unique(maintain_order=True).rows()
-    for verdict, opening in (("pass", "Checks passed"), ("fail", "Checks failed"), ("not_evaluated", "Not evaluated")):
-        if names := [name for name, found in checks if found == verdict and not GUIDES[name].informs]:
-            yield f"{opening}: {_series(wording.in_a_sentence(GUIDES[name].title) for name in names)}."
+    checks = wording.judged_checks(part.results)
+    for outcome, opening in _OUTCOMES.items():
+        if titles := [wording.in_a_sentence(check["title"]) for check in checks if check["outcome"] == outcome]:
+            yield f"{opening}: {'; '.join(titles)}."
     if part.primary["verdict"] != "pass":
         yield f"The estimate is therefore {'withheld' if part.primary['verdict'] == 'fail' else 'unverified'}."

@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from textpci_dist.report import wording
-from textpci_dist.report.checks import GUIDES
 from textpci_dist.report.wording import count, interval, number, p_value
 from textpci_dist.results import Results
 
@@ -54,13 +53,8 @@ def _verdict(part: Results, row: Mapping[str, Any]) -> str:
 
 def _diagnostics(part: Results) -> Table:
     cells = [
-        [
-            wording.check_title(row),
-            number(row["value"]),
-            interval(row["low"], row["high"]),
-            GUIDES[row["name"]].outcome(row["verdict"]).replace("_", " "),
-        ]
-        for row in wording.primary_checks(part).rows(named=True)
+        [row["title"], number(row["value"]), interval(row["low"], row["high"]), row["outcome"].replace("_", " ")]
+        for row in wording.judged_checks(part)
     ]
     return Table("Checks on the primary estimate", ["Check", "Value", "Interval", "Verdict"], "lrrl", cells)
 

@@ -32,11 +32,13 @@ def print_summary(results: Results, truth: Mapping[str, float] | None = None) ->
             )
         console.print(f"\n{wording.title(part)}", style="bold")
         console.print(table)
-        noteworthy = (pl.col("verdict") == "fail") | (pl.col("name") == "intersection")
-        for name, message in (
-            wording.primary_checks(part).filter(noteworthy).select("name", "message").unique(maintain_order=True).rows()
-        ):
-            console.print(f"{GUIDES[name].title}: {message}", style="dim", soft_wrap=True)
+        remarks = [
+            f"{'Warning. ' * (check['outcome'] == 'warning')}{GUIDES[check['name']].title}: {check['message']}"
+            for check in wording.judged_checks(part)
+            if check["verdict"] == "fail" or check["name"] == "intersection"
+        ]
+        for remark in dict.fromkeys(remarks):
+            console.print(remark, style="dim", soft_wrap=True)
         console.print(wording.answer(part), style="bold", soft_wrap=True)
 
 

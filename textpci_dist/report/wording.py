@@ -30,8 +30,8 @@ ESTIMANDS = {
     "hazard_ratio": "hazard ratio",
 }
 TRUST = {
-    "pass": "The checks found nothing wrong. They cannot rule out a confounder that neither tables nor notes record.",
-    "unverified": "Nothing failed, but a check that it needs could not be made. Treat it as provisional.",
+    "pass": "No check can rule out a confounder that neither the tables nor the notes record.",
+    "unverified": "A check that it needs could not be made, so treat it as provisional.",
     "fail": "The number stays in the tables, marked as failed. Do not report it as the effect.",
 }
 _LONGEST_UNBROKEN_WORD = 16
@@ -93,17 +93,28 @@ def headline_rows(sweep: pl.DataFrame) -> pl.DataFrame:
 
 
 def in_reading_order(estimates: pl.DataFrame) -> pl.DataFrame:
-    """The rows of the primary method first."""
-    return estimates.sort(~pl.col("primary").any().over("method"), maintain_order=True)
+    """Each method's rows together, and the primary method's first."""
+    first_row = pl.int_range(pl.len()).alias("row")
+    keys = ~pl.col("primary").any().over("method"), pl.col("row").min().over("method")
+    return estimates.with_columns(first_row).sort(keys, maintain_order=True).drop("row")
 
 
-def failures_first(checks: pl.DataFrame) -> pl.DataFrame:
-    return checks.sort(pl.col("verdict") != "fail", maintain_order=True)
+def judged_checks(results: Results) -> list[dict[str, Any]]:
+    """The checks on the primary estimate, failures first, each with its `title` and the `outcome` that a reader sees.
+
+    A failure that does not fail the estimate is a warning.
+    """
+    checks = primary_checks(results).sort(pl.col("verdict") != "fail", maintain_order=True).rows(named=True)
+    for check in checks:
+        guide, has_subject = GUIDES[check["name"]], check["subject"] and check["analysis"] == "proximal"
+        is_warning = check["verdict"] == "fail" and (guide.advises or primary(results)["verdict"] != "fail")
+        check["outcome"] = "information" if guide.informs else "warning" if is_warning else check["verdict"]
+        check["title"] = guide.title + (f" ({check['subject']})" if has_subject else "")
+    return checks
 
 
-def check_title(row: Mapping[str, Any]) -> str:
-    has_subject = row["subject"] and row["analysis"] == "proximal"
-    return GUIDES[row["name"]].title + (f": {row['subject']}" if has_subject else "")
+def event(outcome: Outcome) -> str:
+    return f"{outcome.event} = {outcome.event_value}" if outcome.event_value else str(outcome.event)
 
 
 def in_a_sentence(title: str) -> str:
@@ -125,6 +136,8 @@ def answer(results: Results) -> str:
     if row["verdict"] == "fail":
         return f"No estimate can be offered, because it failed its checks: {failures(primary_checks(results))}."
     trust = "it passed its checks" if row["verdict"] == "pass" else "the checks could not verify it"
+    if warnings := sum(check["outcome"] == "warning" for check in judged_checks(results)):
+        trust += f", with {warnings} warning{'s' if warnings > 1 else ''}"
     return (
         f"Treated against control, the {ESTIMANDS[row['estimand']]} is {number(row['estimate'])} "
         f"(95% interval {interval(row['ci_low'], row['ci_high'])}) in {count(row['n'])} patients, and {trust}."
@@ -141,9 +154,9 @@ def reading(results: Results, outcome: Outcome) -> str:
         return f"The interval includes {null}, so these data fit no effect, and also an effect in either direction."
     size, way = abs(row["estimate"] - null), "lower" if row["estimate"] < null else "higher"
     change = {
-        "mean_difference": f"{outcome.column} is {number(size)} {way} on average",
-        "risk_difference": f"the chance of {outcome.column} is {100 * size:.3g} percentage points {way}",
-        "hazard_difference": f"the rate of {outcome.event} is {way} by {number(size)} for each unit of {outcome.time}",
-        "hazard_ratio": f"the rate of {outcome.event} at any one time is {size:.0%} {way}",
+        "mean_difference": f"“{outcome.column}” is {number(size)} {way} on average",
+        "risk_difference": f"the chance of “{outcome.column}” is {100 * size:.3g} percentage points {way}",
+        "hazard_difference": f"the rate of “{event(outcome)}” is {way} by {number(size)} per unit of {outcome.time}",
+        "hazard_ratio": f"the rate of “{event(outcome)}” at any one time is {size:.0%} {way}",
     }
-    return f"That is, with the treatment {change[row['estimand']]}."
+    return f"That is, with the treatment, {change[row['estimand']]}."

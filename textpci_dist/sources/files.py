@@ -22,13 +22,14 @@ TABLE_SUFFIXES = tuple(_FORMATS)
 _UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".bz2", ".xz", ".sas7bdat", ".sav", ".dta", ".rds")
 
 
-def format_of(file: Location, settings: TableFile) -> Format:
+def format_of(file: Location, settings: TableFile, number: int = 0) -> Format:
     """By its ending. A file with an unknown one, such as `.txt`, is delimited text."""
     name = file.name.lower()
     if name.endswith(_UNREADABLE):
         raise InputError(f"Cannot read {file}. Save the table as CSV, xlsx, Parquet or JSON Lines, or unpack it.")
     formats = _FORMATS | {".json": JsonLines, ".json.gz": JsonLines}
-    return next((kind for suffix, kind in formats.items() if name.endswith(suffix)), Delimited)(file, settings)
+    kind = next((kind for suffix, kind in formats.items() if name.endswith(suffix)), Delimited)
+    return kind(file, settings, number)
 
 
 def tables_in(folder: Location) -> list[Location]:

@@ -48,7 +48,7 @@ class NoteFiles:
         count = 0
         for reader, roles in self.parts:
             for batch in reader.batches():
-                yield _canonical(batch.select(ROW, **roles), count, reader.file, self.spelling)
+                yield _canonical(batch.select(ROW, **roles), count, reader.format.name, self.spelling)
                 count += len(batch)
 
 
@@ -56,7 +56,7 @@ def first_given(*columns: str) -> pl.Expr:
     return pl.coalesce(pl.col(name).cast(pl.String).str.strip_chars().replace("", None) for name in columns)
 
 
-def _canonical(cells: pl.DataFrame, first_note: int, file: Location, spelling: Spelling) -> pl.DataFrame:
+def _canonical(cells: pl.DataFrame, first_note: int, file: str, spelling: Spelling) -> pl.DataFrame:
     text = cells["text"].cast(pl.String).fill_null("")
     if (too_long := text.str.len_chars() > MAX_CELL_CHARACTERS).any():
         raise InputError(

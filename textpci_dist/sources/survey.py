@@ -12,14 +12,21 @@ from textpci_dist.results import SMALL_COUNT
 from textpci_dist.schemas import ROW
 from textpci_dist.sources.files import find_files, format_of
 from textpci_dist.sources.formats.header import key_of
-from textpci_dist.sources.tables import open_tables
 from textpci_dist.study.tables import TableFile
 from textpci_dist.values.column import Column
 from textpci_dist.values.labels import canonical_ids, canonical_labels, count_labels, quotable
 from textpci_dist.values.numbers import try_numbers
 from textpci_dist.values.times import DATE_SHAPE, times
 
+PATIENT = r"(patient|subject|person|participant|pat|pt) ?(id|no|number|key)?|mrn"
+_NEVER_QUOTED = r"id|mrn|text|comments?|(sur|first ?|last ?|patient )name|^(name|notes?|patient|subject)$"
 _MOST_LABELS = 100
+
+
+def _is_named(name: str, pattern: str) -> bool:
+    """Whether the pattern matches whole words of the name, however they are joined."""
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return bool(re.search(rf"\b(?:{pattern})\b", words))
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +35,15 @@ class Glance:
 
     name: str
     column: Column
+    # Each row's patient, where a column seems to say; else its number.
+    holders: pl.Series
 
     def is_named(self, pattern: str) -> bool:
-        """Whether the pattern matches whole words of the name, however they are joined."""
-        words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", self.name).lower()
-        return bool(re.search(rf"\b(?:{pattern})\b", words))
+        return _is_named(self.name, pattern)
 
     @cached_property
     def text(self) -> pl.Series:
-        return self.column.cells.cast(pl.String) if self.column.cells.dtype == pl.Duration else self.column.text()
+        return self.column.text()
 
     @cached_property
     def ids(self) -> pl.Series:
@@ -48,9 +55,10 @@ class Glance:
 
     @cached_property
     def is_date(self) -> bool:
-        return (
-            2 * self.text.str.contains(rf"^(?:[a-z]+,? )?(?:{DATE_SHAPE}|(?:19|20)\d{{6}}$)").sum() > self.text.count()
-        )
+        # Also as a count of days or seconds, which `check` goes on to refuse.
+        counted = r"|(?:\d{5}|\d{9,})(?:\.\d+)?$" if self.is_named(r"\w*date\w*|timestamp") else ""
+        dated = self.text.str.contains(rf"^(?:[a-z]+,? )?(?:{DATE_SHAPE}|(?:19|20)\d{{6}}${counted})")
+        return 2 * dated.sum() > self.text.count()
 
     @cached_property
     def needs_date_format(self) -> bool:
@@ -74,11 +82,11 @@ class Glance:
 
     @cached_property
     def labels(self) -> dict[str, int]:
-        """If it has few values: those that enough rows share to be quoted, with their counts."""
-        if self.text.n_unique() > _MOST_LABELS or self.is_date or self.words > 10:
+        """If it has few values: those that enough patients share to be quoted, with their counts."""
+        if self.text.n_unique() > _MOST_LABELS or self.is_date or self.words > 10 or self.is_named(_NEVER_QUOTED):
             return {}
         recorded = self.text.is_not_null()
-        counts = count_labels(self.column.cells.filter(recorded), self.column.rows.filter(recorded))
+        counts = count_labels(self.column.cells.filter(recorded), self.holders.filter(recorded))
         return dict(quotable(counts, SMALL_COUNT).rows())
 
 
@@ -93,11 +101,13 @@ def survey(settings: TableFile) -> list[Survey]:
     file, surveys = find_files(settings.path)[0], []
     for header in format_of(file, settings).likely_headers():
         own = settings.model_copy(update={"sheet": header.sheet})
-        names = [name.strip() for name in header.names if name.strip() and header.keys.count(key_of(name)) == 1]
-        reader = open_tables(own, dict.fromkeys(map(key_of, names), "the first file"))[0]
-        if (rows := next(reader.batches(), None)) is not None:
-            columns = (Column(rows[key_of(name)], rows[ROW], own.path, own, header.separator == ";") for name in names)
-            surveys.append(Survey(own, list(map(Glance, names, columns))))
+        names = {key_of(name): re.sub(r"\s*[\r\n]\s*", " ", name).strip() for name in header.names}
+        keys = [key for key in names if key and header.keys.count(key) == 1]
+        kind = format_of(file, own)
+        if keys and (rows := kind.sample(kind.header(keys), keys)) is not None:
+            ids = [rows[key] for pattern in (PATIENT, "id") for key in keys if _is_named(names[key], f"^({pattern})$")]
+            columns = {key: Column(rows[key], rows[ROW], own.path, own, header.separator == ";") for key in keys}
+            surveys.append(Survey(own, [Glance(names[key], columns[key], [*ids, rows[ROW]][0]) for key in keys]))
     if not surveys:
         raise InputError(f"Found no table in {file}. It needs a row of column names, and rows of values under it.")
     return surveys

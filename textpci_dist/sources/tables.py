@@ -1,7 +1,7 @@
 """One reader for every kind of table file."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import polars as pl
@@ -16,6 +16,7 @@ from textpci_dist.study.tables import TableFile
 from textpci_dist.values.column import Table
 
 _LISTED_COLUMNS = 60
+_DECIMAL_COMMA = r"^\s*-?\d+,(?:\d\d?|\d{4,})\s*$"
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,11 @@ class TableReader:
     header: Header
     columns: tuple[str, ...]
     absent: tuple[str, ...] = ()
-    # Its place among the files of a folder or glob, from 1; 0 for a file on its own.
-    number: int = 0
 
     @classmethod
     def open(
         cls,
-        file: Location,
-        settings: TableFile,
+        kind: Format,
         columns: Mapping[str, str],
         optional: Sequence[str] = (),
         faults: Faults | None = None,
@@ -42,7 +40,6 @@ class TableReader:
 
         Given `faults`, missing columns are noted there, and the others can still be read.
         """
-        kind = format_of(file, settings)
         header = kind.header(columns)
         found = Faults(_column_faults(kind, header, columns))
         if faults is None or not header.matches(columns):
@@ -60,12 +57,13 @@ class TableReader:
     def batches(self) -> Iterator[pl.DataFrame]:
         added = [pl.lit(None, pl.String).alias(name) for name in self.absent]
         for batch in self.format.batches(self.header, self.columns):
-            yield batch.with_columns(pl.col(ROW) + self.number * ROWS_A_FILE, *added)
+            yield batch.with_columns(pl.col(ROW) + self.format.number * ROWS_A_FILE, *added)
 
 
 def open_tables(settings: TableFile, columns: Mapping[str, str], faults: Faults | None = None) -> list[TableReader]:
-    readers = [TableReader.open(file, settings, columns, faults=faults) for file in find_files(settings.path)]
-    return readers if len(readers) == 1 else [replace(reader, number=n) for n, reader in enumerate(readers, 1)]
+    files = find_files(settings.path)
+    numbered = enumerate(files, 1 if len(files) > 1 else 0)
+    return [TableReader.open(format_of(file, settings, n), columns, faults=faults) for n, file in numbered]
 
 
 def read_table(settings: TableFile, columns: Mapping[str, str], faults: Faults | None = None) -> Table:
@@ -75,12 +73,13 @@ def read_table(settings: TableFile, columns: Mapping[str, str], faults: Faults |
     batches = [batch.drop(absent) for reader in readers for batch in reader.batches()]
     if not batches:
         raise InputError(f"{settings.path} has a header but no rows.")
-    semicolons = any(reader.header.separator == ";" for reader in readers)
-    return Table(pl.concat(batches, how="vertical_relaxed", rechunk=True), settings.path, settings, semicolons)
+    cells = pl.concat(batches, how="vertical_relaxed", rechunk=True)
+    has_commas = cells.select(pl.any_horizontal(False, pl.col(pl.String).str.contains(_DECIMAL_COMMA).any())).item()
+    return Table(cells, settings.path, settings, has_commas or any(r.header.separator == ";" for r in readers))
 
 
 def _column_faults(kind: Format, header: Header, columns: Mapping[str, str]) -> list[str]:
-    file, keys, found = kind.file, header.keys, header.matches(columns)
+    file, keys, found = kind.name, header.keys, header.matches(columns)
     is_header = header.is_safe_to_quote(columns) or (
         0 < found < len(columns) and any(header.names == likely.names for likely in kind.likely_headers())
     )

@@ -33,7 +33,7 @@ def read_draft(settings: Mapping[str, Any], folder: Path) -> Draft:
     draft, settings = Draft(), copy.deepcopy(dict(settings))
     for place in list(_undecided(settings)):
         draft.faults.add(f"`{_key(place)}` is still {UNDECIDED}: fill it in.")
-        _take_out(settings, place, draft)
+        draft.lost.add(place)
     changed = True
     while changed and draft.study is None:
         try:
@@ -83,6 +83,11 @@ def _mend(settings: dict[str, Any], fault: Mapping[str, Any], draft: Draft) -> b
             return True
         if kind == "missing":
             return True
+        if kind == "string_type" and len(place) == 2 and _fields_at(place[:-1])[key].annotation is str:
+            # Not its default, which the user did not write.
+            table[key] = UNDECIDED
+            draft.lost.add(place)
+            return True
         if kind == "literal_error" and (meant := closest(str(table[key]), _choices(fault))):
             table[key] = meant
             return True
@@ -90,6 +95,11 @@ def _mend(settings: dict[str, Any], fault: Mapping[str, Any], draft: Draft) -> b
             # No rule turns on how large a number is, so its default can stand in.
             del table[key]
             return True
+    elif kind == "missing" and isinstance(table, dict) and place[0] in ("patients", "treatment", "outcome"):
+        # Every study needs these, so with a stand-in the rest can still be checked.
+        table[place[-1]] = {} if len(place) == 1 else UNDECIDED
+        draft.lost.add(place)
+        return True
     return _take_out(settings, place, draft)
 
 

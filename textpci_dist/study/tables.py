@@ -29,6 +29,7 @@ class TableFile(Spelling):
     path: FilePath
     encoding: Annotated[Name, AfterValidator(known_encoding)] = "utf-8-sig"
     sheet: Name | None = None
+    quotes: bool = True
 
 
 class Patients(TableFile):

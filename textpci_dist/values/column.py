@@ -19,7 +19,7 @@ class Column:
     rows: pl.Series
     source: str
     spelling: Spelling = field(default_factory=Spelling)
-    semicolons: bool = False
+    decimal_commas: bool = False
 
     def text(self) -> pl.Series:
         """The cells in lower case and without padding; null where a value is missing."""
@@ -49,12 +49,12 @@ class Table:
     frame: pl.DataFrame
     source: str
     spelling: Spelling = field(default_factory=Spelling)
-    semicolons: bool = False
+    decimal_commas: bool = False
     criteria: dict[str, str] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Column:
         cells = self.frame[name.lower()].alias(name)
-        return Column(cells, self.frame[ROW], self.source, self.spelling, self.semicolons)
+        return Column(cells, self.frame[ROW], self.source, self.spelling, self.decimal_commas)
 
     def filter(self, keep: pl.Series) -> Self:
         return replace(self, frame=self.frame.filter(keep))

@@ -6,8 +6,10 @@ from textpci_dist.errors import InputError
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.values.column import Column
 from textpci_dist.values.numbers import numbers, try_numbers
+from textpci_dist.values.times import DATE_SHAPE
 
 MAX_LEVELS = 200
+_WITH_A_UNIT = r"(?:[$€£] ?-?[\d.,]+|-?[\d.,]+ ?(?:[%$€£]|[a-z/]{1,8}2?))"
 
 
 def covariate(column: Column, *, categorical: bool = False) -> pl.Series:
@@ -31,6 +33,11 @@ def covariate(column: Column, *, categorical: bool = False) -> pl.Series:
             "Under [patients], list the text in `missing` if it stands for a missing value, "
             "or list the column in `categorical`.",
         )
+    text = column.text()
+    measured = text.str.contains(rf"^(?:{DATE_SHAPE}|{_WITH_A_UNIT}$)")
+    if text.n_unique() > 10 and 2 * measured.sum() > text.count():
+        mend = "Turn it into plain numbers or, under [patients], list the column in `categorical`."
+        column.refuse(measured, "a date, or a number with a unit, which would be taken for a category", mend)
     return _categories(column)
 
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from textpci_dist.errors import did_you_mean
-from textpci_dist.values.column import fold
+from textpci_dist.values.column import Column, fold
 from textpci_dist.values.numbers import TRUTH_WORDS
 
 LISTED_LABELS = 30
@@ -21,6 +21,11 @@ def canonical_ids(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         ids = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return ids.replace("", None)
+
+
+def refuse_rounded_ids(ids: Column) -> None:
+    if (rounded := ids.cells.cast(pl.String).str.contains(r"^\s*\d(?:[.,]\d+)?[eE]\+\d+\s*$")).any():
+        ids.refuse(rounded, "the id is in scientific notation, and may have lost digits", "Export ids as text.")
 
 
 def count_labels(labels: pl.Series, holders: pl.Series) -> pl.DataFrame:

@@ -39,7 +39,7 @@ def try_numbers(column: Column) -> tuple[pl.Series, pl.Series]:
 
 def _plain_numbers(column: Column) -> pl.Series | None:
     """The quick road, for a column in which every cell is a number as programs write them."""
-    if column.cells.dtype != pl.String or column.semicolons or column.spelling.decimal:
+    if column.cells.dtype != pl.String or column.decimal_commas or column.spelling.decimal:
         return None
     values = column.cells.cast(pl.Float64, strict=False)
     return values if values.is_finite().fill_null(False).all() else None
@@ -52,8 +52,8 @@ def _from_text(text: pl.Series, column: Column) -> pl.Series:
     if point.null_count() != comma.null_count():
         return point if point.null_count() < comma.null_count() else comma
     differ = point != comma
-    # Only where semicolons separate the cells is 1.234 as likely to be a thousand as a fraction.
-    if differ.any() and (column.semicolons or text.str.contains(",", literal=True).any()):
+    # Only in a table that may use decimal commas is 1.234 as likely to be a thousand as a fraction.
+    if differ.any() and (column.decimal_commas or text.str.contains(",", literal=True).any()):
         column.refuse(
             differ,
             "the mark in this number could be a decimal mark or a thousands separator",

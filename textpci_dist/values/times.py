@@ -21,6 +21,8 @@ _UNAMBIGUOUS = {
     "%d%B%Y": r"^\d\d[a-z]+\d{4}$",
 }
 _DAY_AND_MONTH = r"^\d\d?-\d\d?-\d{4}$"
+# Three in five real dates have a day above 12. Far fewer may be typing errors, which settle nothing.
+_LEAST_TELLING_SHARE = 0.2
 _SET_FORMAT = 'Set `date_format` in this table\'s section of the study, such as "%d/%m/%Y" or "%m/%d/%y".'
 _KNOWN_FAULTS = [
     (
@@ -77,8 +79,9 @@ def _dates(parts: pl.DataFrame, text: pl.Series, column: Column) -> pl.Series:
     if only_day_first.any() and only_month_first.any():
         rarer = min(only_day_first, only_month_first, key=pl.Series.sum)
         column.refuse(rows(rarer), "the column mixes day-first and month-first dates", "Write all one way.")
-    if not (only_day_first | only_month_first).any() and (day_first != month_first).any():
-        column.refuse(rows(day_first != month_first), "could be day-first or month-first", _SET_FORMAT)
+    telling, ambiguous = rows(only_day_first | only_month_first), rows(day_first != month_first)
+    if telling.sum() < _LEAST_TELLING_SHARE * int((telling | ambiguous).sum()):
+        column.refuse(ambiguous, "could be day-first or month-first", _SET_FORMAT)
     readings = [read(*spelling) for spelling in _UNAMBIGUOUS.items()]
     readings.append(day_first if only_day_first.any() else month_first)
     return pl.select(pl.coalesce(readings)).to_series()

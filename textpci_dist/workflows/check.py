@@ -12,6 +12,7 @@ from textpci_dist.errors import Faults
 from textpci_dist.results import Results
 from textpci_dist.study.draft import read_draft
 from textpci_dist.study.loading import read_toml
+from textpci_dist.study.section import UNDECIDED
 from textpci_dist.study.study import Study
 from textpci_dist.values.column import Table
 from textpci_dist.workflows import cohorts, faults
@@ -34,14 +35,14 @@ def check(study: str | os.PathLike[str]) -> Checked:
     file = Path(study)
     draft = read_draft(read_toml(file), file.absolute().parent)
     if (settings := draft.study) and draft.is_whole("source"):
-        table, index = faults.read_inputs(settings, draft.faults)
-        faults.probe_models(settings, draft.faults)
-        first = Faults()
-        if table and not draft.faults.messages:
-            with first.noting():
+        table, index = faults.read_inputs(settings, found := Faults())
+        faults.probe_models(settings, found)
+        if table and not draft.faults.messages and not found.messages:
+            with found.noting():
                 return _describe(settings, table, index)
-        faults.probe_cells(settings, table, index, draft)
-        draft.faults.add(*first.messages)
+        faults.probe_cells(draft, table, index, found)
+        # No file is expected to hold what is still undecided.
+        draft.faults.add(*(fault for fault in found.messages if UNDECIDED not in fault or not draft.lost))
     raise draft.faults.error(str(file))
 
 

@@ -41,23 +41,27 @@ def probe_models(study: Study, faults: Faults) -> None:
         faults.add(str(missing_pipeline(settings.model)))
 
 
-def probe_cells(study: Study, table: Table | None, index: pl.DataFrame | None, draft: Draft) -> None:
-    cohort = _included(study, table, draft) if table else None
+def probe_cells(draft: Draft, table: Table | None, index: pl.DataFrame | None, faults: Faults) -> None:
+    study = draft.study
+    assert study
+    cohort = _included(study, table, draft, faults) if table else None
     for name, read in _readers(study, draft):
-        if cohort and _has(cohort, name):
-            with draft.faults.noting():
+        if cohort and _has(cohort, name) and (name != study.outcome.event or _may_quote(cohort, study)):
+            with faults.noting():
                 read(cohort.table[name or ""])
     if index is None or study.notes is None:
         return
-    if index["category"].count():
-        with draft.faults.noting():
+    # This fault quotes values, which must not be notes or ids.
+    roles = (study.notes.text.lower(), study.notes.patient.lower())
+    if index["category"].count() and (study.notes.category or "").lower() not in roles:
+        with faults.noting():
             streams.check_categories(index, study.categories, study.notes.path)
     if table and cohort and "patient" in cohort.patients and index["patient"].count():
-        with draft.faults.noting():
+        with faults.noting():
             notes.attach_notes(patients.enrol(table, study.patients.id), index, study.notes)
         index = index.join(cohort.patients, on="patient", how="semi")
     for role in ("time", "stored"):
-        with draft.faults.noting():
+        with faults.noting():
             notes.note_times(index.filter(~pl.col("blank")), role, study.notes)
 
 
@@ -65,9 +69,14 @@ def _has(cohort: Cohort, *columns: str | None) -> bool:
     return all(name and name.lower() in cohort.table.frame for name in columns)
 
 
-def _included(study: Study, table: Table, draft: Draft) -> Cohort:
+def _may_quote(cohort: Cohort, study: Study) -> bool:
+    """Not if patients are repeated: a value that two rows share may then be one patient's."""
+    return "patient" in cohort.patients or not _has(cohort, study.patients.id)
+
+
+def _included(study: Study, table: Table, draft: Draft, faults: Faults) -> Cohort:
     """The patients who pass the steps that work. They have a column `patient` only if the ids are sound."""
-    faults, settings, cohort = draft.faults, study.patients, Cohort(table, table.frame.select(ROW))
+    settings, cohort = study.patients, Cohort(table, table.frame.select(ROW))
     if _has(cohort, settings.id):
         with faults.noting():
             cohort = patients.enrol(table, settings.id)
@@ -78,7 +87,7 @@ def _included(study: Study, table: Table, draft: Draft) -> Cohort:
             if _has(cohort, *include.columns_of(condition, number)):
                 cohort = patients.apply_include(cohort, settings, number)
     has_arms = draft.is_whole("treatment") and (study.source is None or study.source.names_a_treatment)
-    if has_arms and _has(cohort, study.treatment.column) and not study.semi_synthetic:
+    if has_arms and _may_quote(cohort, study) and _has(cohort, study.treatment.column) and not study.semi_synthetic:
         with faults.noting():
             cohort = patients.keep_arms(cohort, study.treatment)
     return cohort

@@ -11,7 +11,7 @@ from textpci_dist.values.column import Table
 from textpci_dist.workflows.cohorts import note_files, patients_table
 from textpci_dist.workflows.context import Context
 
-_READING = ("encoding", "sheet", "missing", "decimal")
+_READING = ("encoding", "sheet", "quotes", "missing", "decimal")
 
 
 def read_patients(study: Study, context: Context) -> Table:

@@ -8,7 +8,7 @@ import polars as pl
 
 from textpci_dist.errors import InputError
 from textpci_dist.schemas import ROW
-from textpci_dist.sources.files import TABLE_SUFFIXES, tables_in
+from textpci_dist.sources.files import TABLE_SUFFIXES, format_of, tables_in
 from textpci_dist.sources.notes import NoteFiles
 from textpci_dist.sources.tables import TableReader
 from textpci_dist.store import Location
@@ -74,7 +74,8 @@ class Database(ABC):
             raise InputError(f"There is no table '{table}' under {folder}.{mend}")
         if len(files) > 1:
             raise InputError(f"The table '{table}' is there twice, as {files[0]} and {files[1]}. Move one away.")
-        return TableReader.open(files[0], TableFile(path=folder), dict.fromkeys(columns, "source.kind"), optional)
+        table_file = format_of(files[0], TableFile(path=folder))
+        return TableReader.open(table_file, dict.fromkeys(columns, "source.kind"), optional)
 
     def read(
         self,

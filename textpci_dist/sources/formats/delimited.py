@@ -2,14 +2,15 @@
 
 import csv
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import islice, product
 from typing import Any
 
 import polars as pl
 
 from textpci_dist.errors import InputError
 from textpci_dist.sources.formats.format import MAX_CELL_CHARACTERS, Format, in_batches
-from textpci_dist.sources.formats.header import HEADER_SEARCH_ROWS, Header, likely_header
+from textpci_dist.sources.formats.header import HEADER_SEARCH_ROWS, Header, likely_header, shape
 
 SEPARATORS = ",;\t|"
 # Enough for the titles, and for a few rows whose notes have many lines.
@@ -18,17 +19,18 @@ _SAMPLE_LINES = 2000
 
 class Delimited(Format):
     def header(self, expected: Collection[str]) -> Header:
-        candidates = [
-            Header([name.strip() for name in next(_reader([line], mark))], above, mark)
-            for above, line in enumerate(self._first_lines(HEADER_SEARCH_ROWS))
-            for mark in SEPARATORS
-        ]
-        return max(candidates, key=lambda header: header.matches(expected))
+        lines, candidates = self._first_lines(HEADER_SEARCH_ROWS), []
+        for above, mark in product(range(len(lines)), SEPARATORS):
+            with suppress(csv.Error):
+                # A name may hold a line break.
+                names = next(reader := self._reader(lines[above:], mark))
+                candidates.append(Header([name.strip() for name in names], above + reader.line_num - 1, mark))
+        return max(candidates, key=lambda header: header.matches(expected), default=Header([]))
 
     def likely_headers(self) -> list[Header]:
         lines, found = self._first_lines(_SAMPLE_LINES), []
         for mark in SEPARATORS:
-            rows = list(islice(_reader(lines, mark), 2 * HEADER_SEARCH_ROWS))
+            rows = list(islice(self._reader(lines, mark), 2 * HEADER_SEARCH_ROWS))
             # The sample may end within a row.
             place = likely_header(rows[:-1] if len(lines) == _SAMPLE_LINES else rows, equally_long=True)
             found += [] if place is None else [Header([name.strip() for name in rows[place]], place, mark)]
@@ -41,32 +43,45 @@ class Delimited(Format):
         with self.lines() as text:
             lines = list(islice(iter(lambda: text.readline(MAX_CELL_CHARACTERS), ""), count))
         if not lines:
-            raise InputError(f"{self.file} is empty.")
+            raise InputError(f"{self.name} is empty.")
         return lines
 
     def _rows(self, header: Header, places: list[int]) -> Iterator[tuple[int, list[str]]]:
-        width, above = len(header.names), header.rows_above + 1
+        width, above, mark = len(header.names), header.rows_above + 1, header.separator
         with self.lines() as text:
             # Strict, since a lenient parser lets one stray quote merge other patients' rows into a note.
-            reader, line = _reader(islice(text, above, None), header.separator, strict=True), above + 1
+            reader, line = self._reader(islice(text, above, None), mark, strict=True), above + 1
             try:
                 for cells in reader:
                     if any(map(str.strip, cells)):
                         if len(cells) < width or any(map(str.strip, cells[width:])):
                             raise InputError(
-                                f"{self.file}, row {line}: {len(cells)} cells, but the header has {width}. Put quotes "
-                                "around text that holds the separator or a line break, and remove any footer."
+                                f"{self.name}, row {line}: {len(cells)} cells, but the header has {width}. Put quotes "
+                                "around text that holds the separator or a line break, and remove any footer. "
+                                "From R, write with `row.names = FALSE`."
                             )
+                        if mark in "\t|" and above + reader.line_num > line and _has_swallowed_rows(cells, mark):
+                            raise csv.Error
                         yield line, [cells[place] for place in places]
                     line = above + reader.line_num + 1
             except csv.Error as error:
+                problem = (
+                    "a quote is unclosed or stray; the file may be cut short, or lack doubled quotes. "
+                    "If its quotes are plain text, set `quotes = false` in this table's section of the study"
+                )
                 if "field limit" in str(error):
                     problem = f"a cell is longer than the limit of {MAX_CELL_CHARACTERS:,} characters"
-                else:
-                    problem = "a quote is unclosed or stray; the file may be cut short, or lack doubled quotes"
-                raise InputError(f"{self.file}, row {line}: {problem}.") from None
+                raise InputError(f"{self.name}, row {line}: {problem}.") from None
+
+    def _reader(self, lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
+        csv.field_size_limit(MAX_CELL_CHARACTERS)
+        quoting: Any = csv.QUOTE_MINIMAL if self.settings.quotes else csv.QUOTE_NONE
+        return csv.reader(lines, delimiter=separator, quoting=quoting, strict=strict, skipinitialspace=True)
 
 
-def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
-    csv.field_size_limit(MAX_CELL_CHARACTERS)
-    return csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=True)
+def _has_swallowed_rows(cells: list[str], separator: str) -> bool:
+    """Databases write tabs and bars without quoting. Two quote marks in their notes then enclose other rows."""
+    rows = [line.split(separator) for line in separator.join(cells).splitlines() if line]
+    if len(rows) < 2 or any(len(row) != len(cells) for row in rows):
+        return False
+    return any("0" in shape(one) and shape(one) == shape(other) for one, other in zip(*rows[:2], strict=True))

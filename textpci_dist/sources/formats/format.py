@@ -25,8 +25,17 @@ CELL_OVERHEAD = 50
 
 @dataclass(frozen=True)
 class Format(ABC):
+    """`number` is the file's place among those of a folder or glob, from 1; 0 for a file on its own."""
+
     file: Location
     settings: TableFile
+    number: int = 0
+
+    @property
+    def name(self) -> str:
+        """The file, for an error. One of many may be named after its patient."""
+        is_withheld = self.number and any(map(str.isdigit, self.file.name))
+        return f"{self.settings.path}, file {self.number} by name" if is_withheld else str(self.file)
 
     @abstractmethod
     def header(self, expected: Collection[str]) -> Header:
@@ -40,6 +49,10 @@ class Format(ABC):
     def batches(self, header: Header, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """These columns and each row's place, a bounded batch at a time. Empty rows are skipped."""
 
+    def sample(self, header: Header, columns: Sequence[str]) -> pl.DataFrame | None:
+        """The first rows, if there are any."""
+        return next(self.batches(header, columns), None)
+
     @contextmanager
     def lines(self) -> Iterator[io.TextIOWrapper]:
         try:
@@ -48,11 +61,11 @@ class Format(ABC):
                 yield io.TextIOWrapper(binary, encoding=self.settings.encoding, newline="")
         except UnicodeError:
             raise InputError(
-                f"{self.file} is not {self.settings.encoding.removesuffix('-sig')} text. Set `encoding` in this "
+                f"{self.name} is not {self.settings.encoding.removesuffix('-sig')} text. Set `encoding` in this "
                 'table\'s section of the study: Excel writes "cp1252" for CSV and "utf-16" for Unicode text.'
             ) from None
         except (EOFError, gzip.BadGzipFile, zlib.error):
-            raise InputError(f"{self.file} is a truncated or damaged gzip file. Copy or export it again.") from None
+            raise InputError(f"{self.name} is a truncated or damaged gzip file. Copy or export it again.") from None
 
     def written(self, number: str) -> str:
         """A cell that the file types as a number, spelled so that it cannot be taken for thousands."""

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 HEADER_SEARCH_ROWS = 50
-_LONGEST_NAME = 100
 _ROWS_COMPARED = 10
 
 
@@ -36,7 +35,7 @@ class Header:
 
 
 def key_of(name: str) -> str:
-    return name.strip().lower()
+    return re.sub(r"\s*[\r\n]\s*", " ", name).strip().lower()
 
 
 def likely_header(rows: Sequence[Sequence[str]], *, equally_long: bool) -> int | None:
@@ -49,17 +48,29 @@ def likely_header(rows: Sequence[Sequence[str]], *, equally_long: bool) -> int |
         named = {column for column, name in enumerate(names) if name}
         used = {column for row in below for column, cell in enumerate(row) if cell}
         # pandas and R leave the column of row numbers unnamed.
-        if len(named) >= 2 and used <= named | {0} and all(_is_name(names[at], at, below) for at in named):
-            return place
+        if len(named) >= 2 and used <= named | {0}:
+            columns = [(names[at], [cell for row in below for cell in row[at : at + 1]]) for at in named]
+            # A name can be one of its own values, as "treatment" is, or a year; but not most names.
+            doubtful = sum(name in values or not any(map(str.isalpha, name)) for name, values in columns)
+            has_an_id = any(re.fullmatch(r"\d{5,}", name) for name, _ in columns)
+            if 2 * doubtful < len(named) and not has_an_id and not any(_is_like(*column) for column in columns):
+                return place
         if len(named) > 2 and used <= named:
             # The table has begun, so any later row is a patient's.
             return None
     return None
 
 
-def _is_name(cell: str, column: int, below: Sequence[Sequence[str]]) -> bool:
-    def shape(text: str) -> str:
-        return re.sub(r"\d", "0", text)
+def shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", cell.strip()))
 
-    like_a_value = any(shape(cell) in map(shape, row[column : column + 1]) for row in below)
-    return len(cell) <= _LONGEST_NAME and any(map(str.isalpha, cell)) and not like_a_value
+
+def _is_like(cell: str, values: Sequence[str]) -> bool:
+    """Whether the cell is a number, an id or prose, as those below it are."""
+
+    def traits(text: str) -> set[str]:
+        digits = sum(map(str.isdigit, text))
+        marks = {re.sub(r"\d", "0", text): digits > 0, "long id": digits >= 5, "prose": len(text.split()) > 6}
+        return {mark for mark, applies in marks.items() if applies}
+
+    return any(traits(cell) & traits(value) for value in values)

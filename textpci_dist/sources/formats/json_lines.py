@@ -1,6 +1,7 @@
 """JSON Lines, plain or gzipped: one object a line, whose keys are the columns."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -20,16 +21,18 @@ _MAX_LINE = 6 * MAX_CELL_CHARACTERS
 class JsonLines(Format):
     def header(self, expected: Collection[str]) -> Header:
         names: dict[str, str] = {}
+        uses: Counter[str] = Counter()
         for line, record in self._records():
             names |= {key_of(name): name for name, value in record if not isinstance(value, list)}
+            uses.update(key_of(name) for name, _ in record)
             if len(names) > _MAX_KEYS:
-                raise InputError(f"{self.file} has more than {_MAX_KEYS:,} keys. Each line should have the same ones.")
+                raise InputError(f"{self.name} has more than {_MAX_KEYS:,} keys. Each line should have the same ones.")
             if line >= _SAMPLE_LINES and names.keys() >= set(expected):
                 break
         if not names:
-            raise InputError(f'{self.file} holds no values. Each line should be one flat object: {{"id": 1, ...}}.')
-        # Not certain: a file may have ids for keys.
-        return Header(list(names.values()))
+            raise InputError(f'{self.name} holds no values. Each line should be one flat object: {{"id": 1, ...}}.')
+        # A key that stands once may be a patient's id.
+        return Header([name for key, name in names.items() if uses[key] > 1 or key in expected], certain=True)
 
     def batches(self, header: Header, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         return in_batches(self._rows(columns), columns)
@@ -38,9 +41,9 @@ class JsonLines(Format):
         for line, record in self._records():
             cells = {key_of(name): value for name, value in record}
             if len(cells) < len(record):
-                raise InputError(f"{self.file}, row {line}: a key stands twice, if letter case is ignored.")
+                raise InputError(f"{self.name}, row {line}: a key stands twice, if letter case is ignored.")
             if nested := [name for name in columns if isinstance(cells.get(name), list)]:
-                raise InputError(f"{self.file}, row {line}: '{nested[0]}' holds a list or a record, not a value.")
+                raise InputError(f"{self.name}, row {line}: '{nested[0]}' holds a list or a record, not a value.")
             if any(value not in (None, "") for value in cells.values()):
                 yield line, [_text(cells.get(name)) for name in columns]
 
@@ -57,7 +60,7 @@ class JsonLines(Format):
                     yield line, decoder.decode(content)
                 except (ValueError, RecursionError):
                     raise InputError(
-                        f"{self.file}, row {line}: not one whole JSON object. JSON Lines has one on each line, with "
+                        f"{self.name}, row {line}: not one whole JSON object. JSON Lines has one on each line, with "
                         "no title, and no brackets or commas around them."
                     ) from None
 

@@ -1,7 +1,7 @@
 """Parquet, whose columns keep their types."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import polars as pl
@@ -22,18 +22,29 @@ class Parquet(Format):
 
     def likely_headers(self) -> list[Header]:
         with self._open() as table:
-            return [Header([field.name for field in table.schema_arrow if not field.type.num_fields], certain=True)]
+            return [Header([field.name for field in table.schema_arrow if _is_plain(field.type)], certain=True)]
 
     def batches(self, header: Header, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         names, first_row = [header.names[header.keys.index(name)] for name in columns], 1
         with self._open() as table:
             for batch in table.iter_batches(BATCH_ROWS, columns=names):
-                frame = pl.DataFrame(batch.rename_columns(columns))
-                if nested := [name for name, kind in frame.schema.items() if kind.is_nested()]:
-                    raise InputError(f"{self.file}: column '{nested[0]}' holds lists or records, not values.")
+                frame = pl.DataFrame(list(map(self._series, columns, batch.columns)))
                 frame = frame.with_row_index(ROW, first_row).cast({ROW: pl.Int64})
                 yield frame.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
                 first_row += len(batch)
+
+    def _series(self, name: str, cells: pa.Array) -> pl.Series:
+        kind = cells.type
+        # Polars knows only time zones that have names.
+        has_offset = pa.types.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-"))
+        with suppress(pa.ArrowInvalid):
+            if has_offset or "binary" in str(kind):
+                return pl.Series(name, cells.cast(pa.large_string()))
+            if _is_plain(kind):
+                return pl.Series(name, cells)
+        raise InputError(
+            f"{self.name}: column '{name}' holds {kind}. Export it as text, dates or numbers, such as days."
+        )
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
@@ -43,4 +54,9 @@ class Parquet(Format):
             with self.file.open() as raw:
                 yield parquet.ParquetFile(raw, buffer_size=1 << 22, pre_buffer=False)
         except (pa.ArrowInvalid, OSError):
-            raise InputError(f"{self.file} is not a whole, readable Parquet file. Copy or export it again.") from None
+            raise InputError(f"{self.name} is not a whole, readable Parquet file. Copy or export it again.") from None
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    is_special = isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind) or "binary" in str(kind)
+    return not (is_special or pa.types.is_nested(kind))

@@ -31,7 +31,7 @@ class Workbook(Format):
         whole = [header.sheet for header in best if header.matches(expected) == len(expected)]
         if len(whole) > 1:
             raise InputError(
-                f"{self.file} has these columns on the sheets {', '.join(map(repr, whole))}. "
+                f"{self.name} has these columns on the sheets {', '.join(map(repr, whole))}. "
                 "Name one in `sheet`, in this table's section of the study."
             )
         return max(best, key=lambda header: header.matches(expected))
@@ -41,7 +41,11 @@ class Workbook(Format):
         return [Header(rows[place], place, sheet=sheet) for sheet, rows, place in places if place is not None]
 
     def batches(self, header: Header, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        return in_batches(self._rows(header, columns), columns)
+        return in_batches(self._rows(header, columns, checked=columns), columns)
+
+    def sample(self, header: Header, columns: Sequence[str]) -> pl.DataFrame | None:
+        # Damage matters only in the columns that a study goes on to use.
+        return next(in_batches(self._rows(header, columns, checked=()), columns), None)
 
     def _tops(self) -> dict[str, list[list[str]]]:
         """The first rows of each sheet that has any."""
@@ -51,20 +55,20 @@ class Workbook(Format):
                 for name, rows in sheets.items()
             }
         if not any(tops.values()):
-            raise InputError(f"{self.file} is empty.")
+            raise InputError(f"{self.name} is empty.")
         return {name: rows for name, rows in tops.items() if rows}
 
-    def _rows(self, header: Header, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    def _rows(self, header: Header, columns: Sequence[str], checked: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
         places = {name: header.keys.index(name) for name in columns}
-        dates: dict[str, set[type]] = {name: set() for name in columns}
+        dates: dict[str, set[type]] = {name: set() for name in checked}
         with self._sheets() as sheets:
             for number, row in islice(enumerate(sheets[header.sheet or ""], 1), header.rows_above + 1, None):
                 if all(cell.value is None or not str(cell.value).strip() for cell in row):
                     continue
                 cells = {name: row[place] for name, place in places.items() if place < len(row)}
                 for name, cell in cells.items():
-                    if damage := _damage(cell.value, dates[name]):
-                        raise InputError(f"{self.file}, column '{name}', row {number}: {damage}")
+                    if name in dates and (damage := _damage(cell.value, dates[name])):
+                        raise InputError(f"{self.name}, column '{name}', row {number}: {damage}")
                 yield number, [self._text(cells[name]) if name in cells else "" for name in columns]
 
     def _text(self, cell: Any) -> str:
@@ -86,20 +90,20 @@ class Workbook(Format):
         content, wanted = io.BytesIO(self.file.read_bytes()), self.settings.sheet
         try:
             if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(f"{self.file} unpacks to more than {MAX_UNPACKED_BYTES / 1e9:g} GB. Save it as CSV.")
+                raise InputError(f"{self.name} unpacks to more than {MAX_UNPACKED_BYTES / 1e9:g} GB. Save it as CSV.")
             # openpyxl's warnings quote cells.
             with warnings.catch_warnings(action="ignore"):
                 book = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)
                 sheets: list[Any] = [s for s in book.worksheets if wanted is None or s.title.lower() == wanted.lower()]
                 if wanted and not sheets:
-                    raise InputError(f"{self.file} has no sheet '{wanted}'.{did_you_mean(wanted, book.sheetnames)}")
+                    raise InputError(f"{self.name} has no sheet '{wanted}'.{did_you_mean(wanted, book.sheetnames)}")
                 for sheet in sheets:
                     # Some programs state a size that is too small, and the rest would be dropped.
                     sheet.reset_dimensions()
                 yield {sheet.title: iter(sheet.rows) for sheet in sheets}
         except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError):
             raise InputError(
-                f"{self.file} is not a whole xlsx file, or has a password. Save it again as xlsx or CSV, without one."
+                f"{self.name} is not a whole xlsx file, or has a password. Save it again as xlsx or CSV, without one."
             ) from None
 
 

@@ -5,13 +5,12 @@ from typing import Any
 
 from textpci_dist.errors import InputError
 from textpci_dist.sources.formats.header import key_of
-from textpci_dist.sources.survey import Glance, Survey, count_holders, survey
+from textpci_dist.sources.survey import PATIENT, Glance, Survey, count_holders, survey
 from textpci_dist.sources.tables import open_tables
 from textpci_dist.store import Location
 from textpci_dist.study.tables import TableFile, known_encoding
 from textpci_dist.values.labels import canonical_labels
 
-_PATIENT = r"(patient|subject|person|participant|pat|pt) ?(id|no|number|key)?|mrn"
 _TREATMENT = r"treat\w*|trt|tx|rx|\w*therapy|arm|expos\w*|group|drug|intervention|surgery|radiation"
 _FOLLOW_UP = r"time|days|weeks|months|years|surv\w*|follow\w*|futime"
 _EVENT = r"event|died|death|dead|status|mortality"
@@ -66,9 +65,9 @@ def _longest(table: Survey) -> Glance:
 
 
 def _patients_and_notes(tables: list[Survey]) -> tuple[Survey, Survey | None]:
-    if len(tables) > 2:
+    if len(tables) > 2 or len({table.settings.path for table in tables}) < len(tables):
         # Such as a workbook's sheet of definitions.
-        tables = [table for table in tables if any(column.is_named(f"{_PATIENT}|id") for column in table.columns)]
+        tables = [table for table in tables if any(column.is_named(f"{PATIENT}|id") for column in table.columns)]
     if not 1 <= len(tables) <= 2:
         raise InputError(
             f"Found {len(tables)} tables with ids, and a study has two. Name the patients' file and then the notes' "
@@ -83,13 +82,13 @@ def _patients_and_notes(tables: list[Survey]) -> tuple[Survey, Survey | None]:
 def _ids(patients: Survey, notes: Survey | None) -> tuple[Glance | None, Glance | None]:
     """The id in each table. A wrong pair would give patients other people's notes, so the names must agree too."""
     unique = [column for column in patients.columns if len(column.ids) and column.ids.is_unique().all()]
-    named = [column for column in unique if column.is_named(f"{_PATIENT}|id") and not column.is_date]
-    patient_id = _only(named) or _only([column for column in named if column.is_named(_PATIENT)])
+    named = [column for column in unique if column.is_named(f"{PATIENT}|id") and not column.is_date]
+    patient_id = _only(named) or _only([column for column in named if column.is_named(PATIENT)])
     if notes is None or patient_id is None:
         return patient_id, None
     linked = [column for column in notes.columns if column.ids.is_in(patient_id.ids.implode()).any()]
     same_name = [column for column in linked if key_of(column.name) == key_of(patient_id.name)]
-    return patient_id, _only([column for column in linked if column.is_named(_PATIENT)]) or _only(same_name)
+    return patient_id, _only([column for column in linked if column.is_named(PATIENT)]) or _only(same_name)
 
 
 def _yes_and_no(treatment: Glance | None) -> list[str | None]:

@@ -1,0 +1,21 @@
+import polars as pl
+
+from tests.support import table
+from textpci_dist.cohort.baseline import baseline_table
+from textpci_dist.cohort.cohort import Cohort
+
+
+def described(treated, values):
+    patients = pl.DataFrame({"treated": treated, "covariate:x": values})
+    return baseline_table(Cohort(table(), patients)).rows()
+
+
+def test_a_tiny_arm_cannot_be_had_by_subtraction():
+    assert described([True] * 3 + [False] * 97, [float(n) for n in range(100)]) == [("Patients", "<5", "withheld")]
+
+
+def test_nor_can_a_small_count_from_a_mean_or_a_remainder():
+    arms = [True] * 50 + [False] * 50
+    assert described(arms, [2.0] + [1.0] * 99)[1] == ("x: 2, n (%)", "<5", "0 (0.0%)")
+    cells = [row[1] for row in described(arms, ["a", "b"] + ["c"] * 48 + ["a", "b"] * 25)[1:]]
+    assert cells == ["<5", "<5", "withheld"]
