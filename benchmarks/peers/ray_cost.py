@@ -28,6 +28,9 @@ NOTES, SHARDS, REPLICATES = 480_000, 20, 100_000
 
 
 def _count_terms(mapper: Callable[..., object], work: Callable[[ShardJob], None], jobs: list[ShardJob]) -> list[str]:
+    # A job whose output exists is skipped.
+    for job in jobs:
+        job.output.remove()
     mapper("", work, jobs)
     return [job.output.digest() for job in jobs]
 

@@ -6,7 +6,7 @@ import transformers
 from textpci_dist.labelling.t5_on_cpu import T5OnCpu
 
 
-@pytest.mark.parametrize(("feed_forward", "tied"), [("relu", True), ("gated-gelu", False)])
+@pytest.mark.parametrize(("feed_forward", "tied"), [("relu", True), ("gated-gelu", False), ("gated-silu", False)])
 def test_each_kind_of_t5_gives_the_logits_of_transformers(feed_forward, tied):
     torch.manual_seed(0)
     sizes = {"vocab_size": 50, "d_model": 24, "d_kv": 5, "num_heads": 3, "d_ff": 32, "num_decoder_layers": 3}

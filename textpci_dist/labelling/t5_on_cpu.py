@@ -1,14 +1,19 @@
 """The first answer token of a T5 model, in float32 on one core, with no work that the answer does not need.
 
 transformers pads each batch, projects the whole prompt to keys and values in every decoder layer, and computes
-the logits of the whole vocabulary. A test holds this to the result of its `generate`.
+the logits of the whole vocabulary. A test holds this to its result.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn import functional
+
+# Few enough rows to stay in the processor's cache between the steps of an activation.
+_CACHED_ROWS = 32
+_GELU_SLOPE = math.sqrt(8 / math.pi)
 
 
 class T5OnCpu:
@@ -24,52 +29,80 @@ class T5OnCpu:
 
     def _encode(self, prompts: list[list[int]]) -> tuple[torch.Tensor, ...]:
         """The prompts lie end to end, and only attention takes them one at a time."""
-        encoder, lengths = self._network.encoder, [len(prompt) for prompt in prompts]
-        state = encoder.embed_tokens(torch.tensor([token for prompt in prompts for token in prompt]))
+        encoder, heads, lengths = self._network.encoder, self._config.num_heads, [len(prompt) for prompt in prompts]
+        distinct, places = torch.tensor([token for prompt in prompts for token in prompt]).unique(return_inverse=True)
+        embedded = encoder.embed_tokens(distinct)
+        stream, qkv = _Stream(embedded[places], self._config), torch.empty(3, len(places), heads * self._config.d_kv)
+        by_prompt = qkv.unflatten(2, (heads, -1)).transpose(1, 2)[:, None].split(lengths, 3)
         bias = encoder.block[0].layer[0].SelfAttention.compute_bias(max(lengths), max(lengths)).contiguous()
-        for block in encoder.block:
-            attention, normed = block.layer[0].SelfAttention, _normed(block.layer[0].layer_norm, state)
-            q, k, v = (
-                _product(normed, linear).view(1, len(state), self._config.num_heads, -1).transpose(1, 2)
-                for linear in (attention.q, attention.k, attention.v)
-            )
-            for n, query, key, value in zip(lengths, *(part.split(lengths, 2) for part in (q, k, v)), strict=True):
+        for depth, block in enumerate(encoder.block):
+            attention = block.layer[0].SelfAttention
+            # In the first layer a token has met no other, so each distinct one is projected once.
+            normed = (stream if depth else _Stream(embedded, self._config)).normed(block.layer[0].layer_norm)
+            for linear, out in zip((attention.q, attention.k, attention.v), qkv, strict=True):
+                if depth:
+                    _product(normed, linear, out)
+                else:
+                    torch.index_select(_product(normed, linear), 0, places, out=out)
+            for n, (query, key, value) in zip(lengths, by_prompt, strict=True):
                 query.copy_(functional.scaled_dot_product_attention(query, key, value, bias[:, :, :n, :n], scale=1))
-            state += _product(q.transpose(1, 2).view(len(state), -1), attention.o)
-            state += _feed_forward(block.layer[1], state)
-        return _normed(encoder.final_layer_norm, state).split(lengths)
+            stream.add(qkv[0], attention.o)
+            stream.feed_forward(block.layer[1])
+        return stream.normed(encoder.final_layer_norm).split(lengths)
 
     def _decode(self, encoded: tuple[torch.Tensor, ...]) -> torch.Tensor:
         decoder, heads = self._network.decoder, self._config.num_heads
-        state = decoder.embed_tokens(torch.full((len(encoded),), self._config.decoder_start_token_id))
+        start = torch.full((len(encoded),), self._config.decoder_start_token_id)
+        stream = _Stream(decoder.embed_tokens(start), self._config)
         for block in decoder.block:
             own, cross, feed_forward = block.layer
             # The first token can attend only to itself.
-            state += _product(_product(_normed(own.layer_norm, state), own.SelfAttention.v), own.SelfAttention.o)
+            stream.add(_product(stream.normed(own.layer_norm), own.SelfAttention.v), own.SelfAttention.o)
 
             # With one query, it is cheaper to take that back through the keys' weights than to compute the keys.
             attention = cross.EncDecAttention
-            keys, values = (linear.weight.view(heads, -1, state.shape[1]) for linear in (attention.k, attention.v))
-            queries = _product(_normed(cross.layer_norm, state), attention.q).view(len(state), heads, -1)
+            keys, values = (linear.weight.unflatten(0, (heads, -1)) for linear in (attention.k, attention.v))
+            queries = _product(stream.normed(cross.layer_norm), attention.q).unflatten(1, (heads, -1))
             sought = (queries.transpose(0, 1) @ keys).unbind(1)
             read = [(query @ prompt.T).softmax(1) @ prompt for query, prompt in zip(sought, encoded, strict=True)]
-            state += _product((torch.stack(read, 1) @ values.mT).transpose(0, 1).flatten(1), attention.o)
-            state += _feed_forward(feed_forward, state)
-        return _normed(decoder.final_layer_norm, state)
+            stream.add((torch.stack(read, 1) @ values.mT).transpose(0, 1).flatten(1), attention.o)
+            stream.feed_forward(feed_forward)
+        return stream.normed(decoder.final_layer_norm)
 
 
-def _product(x: torch.Tensor, linear: Any) -> torch.Tensor:
+class _Stream:
+    """The residual stream of some tokens. Its work space is reused, since fresh memory costs a fault a page."""
+
+    def __init__(self, state: torch.Tensor, config: Any) -> None:
+        self._state, self._narrow, self._wide = state, torch.empty_like(state), torch.empty(2, len(state), config.d_ff)
+        self._is_gated_gelu = config.is_gated_act and config.dense_act_fn == "gelu_new"
+
+    def normed(self, norm: Any) -> torch.Tensor:
+        """Valid until the stream is next used."""
+        mean_square = torch.linalg.vector_norm(self._state, dim=1, keepdim=True) ** 2 / self._state.shape[1]
+        scale = torch.rsqrt(mean_square + norm.variance_epsilon)
+        return torch.mul(self._state, scale, out=self._narrow).mul_(norm.weight)
+
+    def add(self, x: torch.Tensor, linear: Any) -> None:
+        self._state += _product(x, linear, self._narrow)
+
+    def feed_forward(self, layer: Any) -> None:
+        dense, normed, (gate, hidden) = layer.DenseReluDense, self.normed(layer.layer_norm), self._wide
+        if hasattr(dense, "wi"):
+            return self.add(dense.act(_product(normed, dense.wi, hidden)), dense.wo)
+        _product(normed, dense.wi_0, gate)
+        _product(normed, dense.wi_1, hidden)
+        for x, rows in zip(gate.split(_CACHED_ROWS), hidden.split(_CACHED_ROWS), strict=True):
+            rows *= _gelu(x) if self._is_gated_gelu else dense.act(x)
+        return self.add(hidden, dense.wo)
+
+
+def _gelu(x: torch.Tensor) -> torch.Tensor:
+    """The tanh form, by way of the sigmoid, which is faster."""
+    return (x * x).mul_(0.044715 * _GELU_SLOPE).add_(_GELU_SLOPE).mul_(x).sigmoid_().mul_(x)
+
+
+def _product(x: torch.Tensor, linear: Any, out: torch.Tensor | None = None) -> torch.Tensor:
     # NumPy's BLAS, since torch's is tuned for Intel's processors alone.
-    return torch.from_numpy(x.numpy() @ linear.weight.detach().numpy().T)
-
-
-def _normed(norm: Any, x: torch.Tensor) -> torch.Tensor:
-    mean_square = torch.linalg.vector_norm(x, dim=1, keepdim=True) ** 2 / x.shape[1]
-    return (x * torch.rsqrt(mean_square + norm.variance_epsilon)).mul_(norm.weight)
-
-
-def _feed_forward(layer: Any, state: torch.Tensor) -> torch.Tensor:
-    dense, x = layer.DenseReluDense, _normed(layer.layer_norm, state)
-    if hasattr(dense, "wi"):
-        return _product(dense.act(_product(x, dense.wi)), dense.wo)
-    return _product(dense.act(_product(x, dense.wi_0)).mul_(_product(x, dense.wi_1)), dense.wo)
+    weight = linear.weight.detach().numpy()
+    return torch.from_numpy(np.matmul(x.numpy(), weight.T, out=None if out is None else out.numpy()))

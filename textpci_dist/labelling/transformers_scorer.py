@@ -15,7 +15,7 @@ from textpci_dist.labelling.scorer import Scorer
 from textpci_dist.labelling.t5_on_cpu import T5OnCpu
 
 # Tokens in a batch.
-CPU_TOKENS, GPU_TOKENS, UNPADDED_TOKENS = 512, 16_384, 2048
+CPU_TOKENS, GPU_TOKENS, UNPADDED_TOKENS = 512, 16_384, 5120
 
 
 class TransformersScorer(Scorer):
@@ -26,9 +26,6 @@ class TransformersScorer(Scorer):
         kind = (
             transformers.AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else transformers.AutoModelForCausalLM
         )
-        if getattr(self.config, "dense_act_fn", None) == "gelu_new":
-            # The same function in one pass over memory, where Flan-T5's own takes eight.
-            self.config.dense_act_fn = "gelu_pytorch_tanh"
         network, loading = kind.from_pretrained(
             self.folder,
             config=self.config,
