@@ -8,7 +8,7 @@ SPACY_MODEL := $(or $(TEXTPCI_SPACY_MODEL),$(abspath .venv/spacy-model))
 RSCRIPT := $(or $(shell command -v Rscript),$(abspath .venv/r/bin/Rscript))
 CONDA := micromamba create --quiet --yes --channel conda-forge --prefix
 
-.PHONY: bench demo spacy-model test test-scispacy lint
+.PHONY: bench demo spacy-model test test-install test-scispacy lint
 
 demo: $(INSTALLED)
 	$(BIN)/textpci demo --out demo-output
@@ -21,6 +21,9 @@ test-scispacy:
 	$(PYTHON) -m venv .venv-scispacy
 	.venv-scispacy/bin/pip install --quiet --constraint constraints.txt --editable '.[dev,scispacy]'
 	.venv-scispacy/bin/pytest tests/text tests/stats tests/confounders tests/workflows/test_discovery.py
+
+test-install:
+	PYTHON=$(PYTHON) tests/install.sh
 
 bench: $(INSTALLED) $(SPACY_MODEL) $(RSCRIPT)
 	PATH="$$PATH:$(dir $(RSCRIPT))" TEXTPCI_SPACY_MODEL=$(SPACY_MODEL) $(BIN)/python benchmarks/bench.py $(STAGES)

@@ -12,7 +12,7 @@ _RESUME = "Finished work is kept: run the same command again to resume."
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(_parser().parse_args(arguments))
+    options = vars(parser().parse_args(arguments))
     try:
         options.pop("command")(**options)
     except InputError as error:
@@ -103,9 +103,9 @@ def _at_least(least: float, kind: type = int) -> Callable[[str], float]:
     return number
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="textpci", description="From clinical notes to a treatment effect.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="textpci", description="From clinical notes to a treatment effect.")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
 
     running = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     running.add_argument("--out", required=True, metavar="DIR", help="the output folder; its finished work is reused")
@@ -151,7 +151,7 @@ def _parser() -> argparse.ArgumentParser:
     simulate.add_argument("--patients", type=_at_least(1), help="default: one for every 45 notes, as in MIMIC-III")
     simulate.add_argument("--seed", type=_at_least(0), default=0)
     simulate.set_defaults(command=_simulate)
-    return parser
+    return top
 
 
 if __name__ == "__main__":

@@ -78,12 +78,12 @@ def _mend(settings: dict[str, Any], fault: Mapping[str, Any], draft: Draft) -> b
     if place and isinstance(table, dict) and (key := place[-1]) in table:
         if kind == "extra_forbidden":
             value = table.pop(key)
-            if meant := closest(key, _fields_at(place[:-1])):
+            if meant := closest(key, fields_at(place[:-1])):
                 table.setdefault(meant, value)
             return True
         if kind == "missing":
             return True
-        if kind == "string_type" and len(place) == 2 and _fields_at(place[:-1])[key].annotation is str:
+        if kind == "string_type" and len(place) == 2 and fields_at(place[:-1])[key].annotation is str:
             # Not its default, which the user did not write.
             table[key] = UNDECIDED
             draft.lost.add(place)
@@ -91,7 +91,7 @@ def _mend(settings: dict[str, Any], fault: Mapping[str, Any], draft: Draft) -> b
         if kind == "literal_error" and (meant := closest(str(table[key]), _choices(fault))):
             table[key] = meant
             return True
-        if kind.startswith(("greater", "less")) and not _fields_at(place[:-1])[key].is_required():
+        if kind.startswith(("greater", "less")) and not fields_at(place[:-1])[key].is_required():
             # No rule turns on how large a number is, so its default can stand in.
             del table[key]
             return True
@@ -139,7 +139,7 @@ def _explain(fault: Mapping[str, Any]) -> str:
     place = fault["loc"]
     match fault["type"]:
         case "extra_forbidden":
-            return f"unknown key `{_key(place)}`.{did_you_mean(place[-1], _fields_at(place[:-1]))}"
+            return f"unknown key `{_key(place)}`.{did_you_mean(place[-1], fields_at(place[:-1]))}"
         case "missing":
             return f"`{_key(place)}` is missing."
         case "tuple_type":
@@ -151,7 +151,7 @@ def _explain(fault: Mapping[str, Any]) -> str:
     return _about(place, fault["msg"].removeprefix("Value error, ").replace("Tuple", "the list"))
 
 
-def _fields_at(place: Place) -> dict[str, FieldInfo]:
+def fields_at(place: Place) -> dict[str, FieldInfo]:
     kind: type[Section] = Study
     for part in place:
         if isinstance(part, str) and part in kind.model_fields:

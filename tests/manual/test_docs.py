@@ -1,0 +1,82 @@
+"""The manual's examples, run as they are written."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.support import TEXT_STUDY, changed, write_study
+from textpci_dist.cli import main, parser
+from textpci_dist.study.draft import fields_at
+from textpci_dist.study.loading import validate
+from textpci_dist.study.sweep import load_sweep
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(language, pages=PAGES):
+    pattern = rf"(?ms)^ *```{language}\n(.*?)^ *```"
+    return [block for page in pages for block in re.findall(pattern, page.read_text())]
+
+
+def commands(pages=PAGES):
+    lines = (line for block in blocks("sh", pages) for line in block.splitlines())
+    return [words[1:] for words in (shlex.split(line, comments=True) for line in lines) if words[0].endswith("textpci")]
+
+
+def test_the_road_from_two_files_to_a_report(shared_ray, reference_data, tmp_path, monkeypatch, capsys):
+    page = [ROOT / "docs/first-study.md"]
+    monkeypatch.chdir(tmp_path)
+    Path("tcga").symlink_to(reference_data / "tcga")
+    init, check, run = commands(page)
+
+    assert main(init) == 0
+    text = Path("study.toml").read_text()
+    for old, new in re.findall(r"-(.*)\n\+(.*)", *blocks("diff", page)):
+        assert text.count(f"\n{old}\n") == 1
+        text = text.replace(f"\n{old}\n", f"\n{new}\n")
+    Path("study.toml").write_text(text)
+
+    assert main(check) == 0
+    printed = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert [line for line in blocks("text", page)[0].splitlines() if line.split() not in printed] == []
+    assert main(run) == 0
+    assert "in 458 patients" in Path("results/report.html").read_text()
+    assert "text:anaplastic" in Path("results/private/review.html").read_text()
+
+
+@pytest.mark.parametrize("code", blocks("python"), ids=lambda code: code.split()[3])
+def test_python_examples_print_what_their_comments_say(code, capsys):
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"(?m)^print.*# (.*)$", code)
+
+
+def test_commands_have_real_flags():
+    assert len([parser().parse_args(command) for command in commands()]) > 5
+
+
+@pytest.mark.parametrize("example", blocks("toml"), ids=lambda example: example.split()[0])
+def test_study_examples_are_valid(example, tmp_path):
+    settings = tomllib.loads(example)
+    if "semi_synthetic" in settings:
+        settings |= changed(TEXT_STUDY, treatment=None, outcome=None, patients={"covariates": ["age", "sex"]})
+    if "sweep" in settings:
+        cells = load_sweep(write_study(tmp_path, TEXT_STUDY | settings))
+        assert [cell.study for cell in cells if isinstance(cell.study, Exception)] == []
+    else:
+        assert validate(settings, source="the manual")
+
+
+def test_every_key_of_a_study_is_in_the_manual():
+    manual = " ".join(page.read_text() for page in PAGES)
+    places = [(), ("proximal", "w"), *((name,) for name in fields_at(()) if name not in ("seed", "time_zone"))]
+    assert [key for place in places for key in fields_at(place) if not re.search(rf"[`.\[\n]{key}\b", manual)] == []
+
+
+def test_links_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert links
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
