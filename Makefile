@@ -14,7 +14,7 @@ demo: $(INSTALLED)
 	$(BIN)/textpci demo --out demo-output
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # The extra needs an older NumPy, so this also checks the core on that.
 test-scispacy:
@@ -47,4 +47,5 @@ lint: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q textpci_dist
 	touch $@

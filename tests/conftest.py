@@ -6,6 +6,13 @@ import pytest
 from textpci_dist.engine.session import ray_session
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep the tests of one folder, which share their fixtures, in one process."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 @pytest.fixture(scope="session")
 def reference_data():
     """The folder of outside data sets, which are not part of the project."""

@@ -1,6 +1,8 @@
 """Arguments in, messages out. Each command imports its own work, so that `--help` answers at once."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,6 +14,10 @@ _RESUME = "Finished work is kept: run the same command again to resume."
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        # Imports make many objects that never die. Scanning them, again and at exit, takes a fifth of a check.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     options = vars(parser().parse_args(arguments))
     try:
         options.pop("command")(**options)

@@ -48,7 +48,7 @@ def test_cells_share_scores_and_a_failed_one_is_recorded(swept, out, tmp_path):
     assert table.drop_nulls("error")["cell"].to_list() == [2, 4, 6, 8]
     assert table.drop_nulls("error")["error"].str.contains("Unknown category 'Echo'").all()
     page = (folder / "out/report.html").read_text()
-    assert (page.count("Did not run"), page.count("<tr>"), "<b>" in page) == (4, 9, False)
+    assert (page.count("Did not run"), page.count("</tr>"), "<b>" in page) == (4, 9, False)
 
     alone = run(write_text_study(tmp_path, (PATIENTS, NOTES), seed=1), out, progress=False).estimates
     assert_frame_equal(table.filter(cell=3).select(alone.columns), alone, rel_tol=1e-9)

@@ -19,7 +19,7 @@ UNDECIDED = "<choose>"
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     def faults(self) -> Iterator[str]:
         """The rules between this section's keys that it breaks."""

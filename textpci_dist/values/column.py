@@ -65,4 +65,5 @@ def missing_markers(spelling: Spelling) -> list[str]:
 
 
 def fold(text: pl.Series) -> pl.Series:
-    return text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+    folded = pl.first().str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+    return text.to_frame().select(folded).to_series()
