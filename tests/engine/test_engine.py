@@ -1,4 +1,5 @@
 import os
+import time
 
 import pytest
 
@@ -29,6 +30,19 @@ def test_an_actor_builds_its_tool_once(engine, tmp_path):
 
     engine.map_pool("", build, [tmp_path / str(job) for job in range(6)], Needs(max_threads=2))
     assert len({(tmp_path / str(job)).read_text() for job in range(6)}) == 1
+
+
+def test_an_error_skips_the_remaining_jobs_and_leaves_none_running(engine, tmp_path):
+    def work(job):
+        if job == 0:
+            raise InputError("faulty")
+        (tmp_path / f"{job}.begun").touch()
+        time.sleep(0.3)
+        (tmp_path / f"{job}.ended").touch()
+
+    with pytest.raises(InputError, match="faulty"):
+        engine.map_shards("", work, range(60))
+    assert len(list(tmp_path.glob("*.begun"))) == len(list(tmp_path.glob("*.ended"))) < 59
 
 
 def test_a_workers_error_keeps_its_place_and_loses_its_text(engine):

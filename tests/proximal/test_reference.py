@@ -8,6 +8,8 @@ import pytest
 
 from tests.support import diagnostic, primary, proxy_frame
 from textpci_dist import proximal_effect
+from textpci_dist.proximal.design import Design
+from textpci_dist.proximal.regressions import Regressions
 
 
 def two_stage(results):
@@ -76,10 +78,15 @@ def test_additive_hazards_in_right_heart_catheterisation(reference_data):
 
 
 def test_rare_proxies_are_unbiased_and_covered():
-    frames = (proxy_frame(15_000, seed, rates=((0.17, 0.01), (0.48, 0.04))) for seed in range(1000))
-    arguments = {"treatment": "a", "outcome": "y", "w": "w", "z": "z", "covariates": "age", "bootstraps": 0}
-    draws = pl.concat(proximal_effect(frame, **arguments).estimates for frame in frames)
-    for method in ("bridge", "two_stage"):
-        rows = draws.filter(method=method)
-        assert abs(rows["estimate"].mean() - 1.3) < 0.02
-        assert 0.93 <= ((rows["ci_low"] < 1.3) & (rows["ci_high"] > 1.3)).mean() <= 0.97
+    def fitted(seed):
+        frame = proxy_frame(15_000, seed, rates=((0.17, 0.01), (0.48, 0.04)))
+        design = Design.in_order(frame["a"], frame["y"], None, frame[["w"]], frame[["z"]], frame[["age"]])
+        return Regressions.of(design, identified=True, bridge=True)
+
+    draws = [
+        [regressions.effect(regressions.models[method]).coefficient for method in ("bridge", "two_stage")]
+        for regressions in map(fitted, range(1000))
+    ]
+    for effects in zip(*draws, strict=True):
+        assert abs(np.mean([effect.value for effect in effects]) - 1.3) < 0.02
+        assert 0.93 <= np.mean([effect.interval[0] < 1.3 < effect.interval[1] for effect in effects]) <= 0.97

@@ -99,10 +99,10 @@ def test_bad_input_exits_2_with_the_cause(copy_of_out, tmp_path, capsys, changes
 
 
 def test_the_users_own_files_in_the_output_folder_are_safe(copy_of_out, tmp_path):
-    PATIENTS.write_csv(copy_of_out / "baseline.csv")
+    PATIENTS.write_csv(copy_of_out / "balance.csv")
     run(write_text_study(tmp_path), copy_of_out, progress=False)
     assert (
-        main(["run", str(write_text_study(tmp_path, patients={"path": "out/baseline.csv"})), "--out", str(copy_of_out)])
+        main(["run", str(write_text_study(tmp_path, patients={"path": "out/balance.csv"})), "--out", str(copy_of_out)])
         == 2
     )
-    assert pl.read_csv(copy_of_out / "baseline.csv").equals(PATIENTS)
+    assert pl.read_csv(copy_of_out / "balance.csv").equals(PATIENTS)

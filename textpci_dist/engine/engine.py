@@ -3,7 +3,7 @@
 import logging
 import pickle
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -109,9 +109,19 @@ class Engine:
         rows = [{"name": uuid.uuid4().hex, "job": pickle.dumps(job)} for job in jobs]
         done = self._data.from_items(rows, override_num_blocks=len(rows)).map(worker, **options)
         batches = done.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
-        self._collect(
-            title, (pickle.loads(cell) for batch in batches for cell in batch["outcome"].to_pylist()), len(jobs)
-        )
+        outcomes = (pickle.loads(cell) for batch in batches for cell in batch["outcome"].to_pylist())
+        self._collect(title, self._ending_cleanly(outcomes, [row["name"] for row in rows]), len(jobs))
+
+    def _ending_cleanly(self, outcomes: Iterator[Outcome], names: Sequence[Any]) -> Iterator[Outcome]:
+        """After an error, let the jobs in hand finish and the rest be skipped.
+
+        Left midway, Ray Data kills its tasks, and Ray aborts the whole process if one finishes at that moment.
+        """
+        for outcome in outcomes:
+            if outcome.error:
+                self._ray.get(self._attempts.abandon.remote(names))
+                list(outcomes)
+            yield outcome
 
     def _collect(self, title: str, outcomes: Iterable[Outcome], total: int) -> list[Any]:
         columns = (

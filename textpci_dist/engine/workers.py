@@ -60,6 +60,9 @@ class Attempts:
         self._begun[job] += 1
         return self._begun[job]
 
+    def abandon(self, jobs: Sequence[str]) -> None:
+        self._begun.update(dict.fromkeys(jobs, 1 + RETRIES))
+
 
 class ShardWorker:
     """Builds its tool once, on its first job, and applies it to one pickled job a row."""
