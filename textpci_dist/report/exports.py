@@ -24,6 +24,7 @@ _LATEX = {
 }
 # Text wider than this many characters is set in a column that wraps.
 _WIDEST_UNWRAPPED = 22
+_MOST_COLUMNS_AT_FULL_SIZE = 5
 
 
 def to_csv(table: pl.DataFrame) -> bytes:
@@ -42,26 +43,29 @@ def to_latex(table: Table, title: str) -> bytes:
         # The braces keep a cell that begins with [ or * from becoming an argument of the line break before it.
         return " & ".join(("\\textbf" if bold else "") + f"{{{_escaped(cell)}}}" for cell in cells) + r" \\"
 
+    is_shrunk = len(table.columns) > _MOST_COLUMNS_AT_FULL_SIZE
+
     def column(place: int) -> str:
         is_wide = max(len(row[place]) for row in (table.columns, *table.rows)) > _WIDEST_UNWRAPPED
-        if not is_wide and len(table.columns) <= 5:
+        if not is_wide or is_shrunk:
             return table.align[place]
         return rf">{{\ragged{'right' if table.align[place] == 'l' else 'left'}\arraybackslash}}X"
 
     columns = [column(place) for place in range(len(table.columns))]
     environment, width = ("tabularx", r"{\linewidth}") if any(len(kind) > 1 for kind in columns) else ("tabular", "")
     lines = [
-        r"% Needs \usepackage{booktabs,tabularx}",
+        r"% Needs \usepackage{booktabs,graphicx,tabularx}",
         r"\begin{table}",
-        r"\centering" + (r"\scriptsize" if len(columns) > 5 else r"\small"),
+        r"\centering\small",
         rf"\caption{{{_escaped(f'{table.caption}. {title}.')}}}",
+        r"\resizebox{\linewidth}{!}{%" if is_shrunk else "{%",
         rf"\begin{{{environment}}}{width}{{{''.join(columns)}}}",
         r"\toprule",
         line(table.columns),
         r"\midrule",
         *(line(row, bold=place in table.stressed) for place, row in enumerate(table.rows)),
         r"\bottomrule",
-        rf"\end{{{environment}}}",
+        rf"\end{{{environment}}}}}",
         r"\end{table}",
     ]
     return "\n".join([*lines, ""]).encode()

@@ -10,7 +10,7 @@ from textpci_dist.report.figures.drawing import ACCENT, CONTRAST, INK, MUTED, ca
 
 ARMS = {"treated": ACCENT, "control": CONTRAST}
 MOST_BALANCE_ROWS = 25
-_LABEL_OFFSETS = [(5, 3), (5, -10), (-5, 3), (-5, -10)]
+_LABEL_OFFSETS = [(across, up) for up in (3, -10, -3) for across in (5, -5)]
 
 
 def coefficients(terms: pl.DataFrame) -> Figure:
@@ -31,24 +31,23 @@ def coefficients(terms: pl.DataFrame) -> Figure:
     axes.margins(0.15)
     axes.set(xlabel="Log odds of treatment, per SD", ylabel="Log hazard, per SD")
     figure.legend(loc="outside upper center", ncols=3)
-    _label_points(
-        figure, axes, terms.filter(chosen | structured).select("term", "treatment_coefficient", "outcome_coefficient")
-    )
+    _label_points(figure, axes, terms)
     return figure
 
 
-def _label_points(figure: Figure, axes: Axes, points: pl.DataFrame) -> None:
-    """Label each point on the first side that is free. One with no room is left to the table."""
+def _label_points(figure: Figure, axes: Axes, terms: pl.DataFrame) -> None:
+    """Label the intersection and the covariates on the first side that is free. With no room, the table serves."""
     figure.draw_without_rendering()
-    frame = axes.get_window_extent()
-    centres = axes.transData.transform(points.drop("term").to_numpy().reshape(-1, 2))
-    taken = [Bbox.from_bounds(x - 3, y - 3, 6, 6) for x, y in centres]
-    for term, x, y in points.head(60).rows():
+    frame, place = axes.get_window_extent(), ["treatment_coefficient", "outcome_coefficient"]
+    centres = axes.transData.transform(terms.select(place).to_numpy().reshape(-1, 2))
+    taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in centres]
+    for term, x, y in terms.filter(pl.col("in_intersection") | pl.col("structured")).select("term", *place).rows()[:60]:
         for offset in _LABEL_OFFSETS:
             side = "left" if offset[0] > 0 else "right"
             label = axes.annotate(short(term), (x, y), offset, textcoords="offset points", ha=side, fontsize=8.5)
             box = label.get_window_extent()
             if frame.contains(box.x0, box.y0) and frame.contains(box.x1, box.y1) and not box.count_overlaps(taken):
+                label.set_bbox({"facecolor": "white", "linewidth": 0, "pad": 0.5})
                 taken.append(box.padded(1))
                 break
             label.remove()
