@@ -42,8 +42,9 @@ def browser():
         pytest.skip("needs chromium and chromedriver")
     options = webdriver.ChromeOptions()
     options.binary_location = programs[0]
-    # No name resolves, so that Chromium's own services call nothing either.
-    for flag in ("--headless", "--disable-gpu", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"):
+    # Chromium's own services are off, and no name resolves.
+    off = [f"--disable-{name}" for name in ("gpu", "quic", "background-networking", "component-update", "sync")]
+    for flag in ("--headless", "--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND", *off):
         options.add_argument(flag)
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")
