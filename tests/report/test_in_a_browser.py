@@ -66,7 +66,7 @@ def visit(browser, file, width, media="screen"):
 
 
 @pytest.mark.parametrize("page", PAGES)
-@pytest.mark.parametrize(("width", "media"), [(1366, "screen"), (360, "screen"), (700, "print")])
+@pytest.mark.parametrize(("width", "media"), [(1366, "screen"), (860, "screen"), (360, "screen"), (700, "print")])
 def test_a_page_fits_asks_for_nothing_and_runs_nothing(browser, hostile, page, width, media):
     assert visit(browser, hostile.folder / page, width, media) == [(hostile.folder / page).as_uri()]
     assert browser.execute_script(LAYOUT_FAULTS) == []
