@@ -90,6 +90,20 @@ def test_the_methods_follow_the_settings(settings, said, unsaid):
     assert [phrase for phrase in said + unsaid if phrase in text] == said
 
 
+def test_the_methods_name_the_model_of_a_survival_outcome():
+    frame = proxy_frame(800).with_columns(t=(-pl.col("y") / 4).exp(), e=1)
+    settings = {"estimator": "two_stage", "bootstraps": 0}
+    results = proximal_effect(frame, treatment="a", time="t", event="e", w="w", z="z", **settings)
+    sections = {
+        "patients": {"path": "p"},
+        "treatment": {"column": "a"},
+        "outcome": {"time": "t", "event": "e"},
+        "proximal": {"w": [{"column": "w"}], "z": [{"column": "z"}], **settings},
+    }
+    text = methods(Part(results), validate(sections, source=""), {"models": {}, "packages": {"textpci_dist": "1"}})
+    assert "hazard difference by an instrumented additive hazards model" in text
+
+
 def test_a_failure_that_does_not_set_the_verdict_is_a_warning():
     results = proximal_effect(proxy_frame(), treatment="a", outcome="y", w="w", z=["z", "z2"], bootstraps=0)
     assert wording.answer(results).endswith("passed its checks, with 2 warnings.")

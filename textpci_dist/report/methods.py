@@ -1,5 +1,6 @@
 """A methods paragraph, written from the settings, models and choices of the run itself."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
@@ -86,7 +87,7 @@ def _source(source: Source, study: Study) -> Iterator[str]:
         )
     if study.outcome.time:
         yield f"Follow-up was censored {_CENSORING[source.kind]}."
-    if (study.outcome.column or "").lower() in map(str.lower, source.diagnoses):
+    if study.outcome_is_a_diagnosis:
         yield f"The diagnosis {study.outcome.column} is an undated code of the stay, and may precede the treatment."
 
 
@@ -150,7 +151,7 @@ def _proximal(part: Part, study: Study, models: Mapping[str, Any]) -> Iterator[s
         yield from _reading(settings)
     estimand, how = part.primary["estimand"], _ESTIMATORS[settings.estimator].format(learner=settings.learner)
     if estimand == "hazard_difference":
-        how = how.replace("two-stage least squares", "an instrumented additive hazards model")
+        how = re.sub("(linear )?two-stage least squares", "an instrumented additive hazards model", how)
     outcome = study.outcome.column or _survival(study)
     if part.primary["estimate"] is None:
         yield f"The outcome was {outcome}. The data did not allow its {wording.ESTIMANDS[estimand]} to be estimated."

@@ -34,6 +34,10 @@ class Study(Section):
         return bool(self.text_proxies or (self.confounders and self.notes))
 
     @property
+    def outcome_is_a_diagnosis(self) -> bool:
+        return self.source is not None and (self.outcome.column or "").lower() in map(str.lower, self.source.diagnoses)
+
+    @property
     def categories(self) -> list[str]:
         """Every category of notes that the study names."""
         readers: list[Proxy | Confounders] = [

@@ -94,9 +94,9 @@ def _remarks(study: Study, part: Results, results: Results) -> Results:
     if study.source and study.source.diagnoses_as_baseline:
         message = "Diagnosis codes, which are assigned at discharge, were taken as known at time zero."
         remarks.append(Diagnostic("discharge_codes", "not_evaluated", message))
-    if study.source and (study.outcome.column or "").lower() in map(str.lower, study.source.diagnoses):
+    if study.outcome_is_a_diagnosis and analysis == "proximal":
         message = "The outcome is a diagnosis code, which has no date and may precede the treatment."
-        remarks += [Diagnostic("discharge_codes", "not_evaluated", message)] if analysis == "proximal" else []
+        remarks.append(Diagnostic("discharge_codes", "not_evaluated", message))
     for term in study.proximal.terms if study.proximal and analysis == "proximal" else ():
         found = TERM_PREFIX + term in results.terms.filter("in_intersection", comparison=comparison)["term"]
         message = (

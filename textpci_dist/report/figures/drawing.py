@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 INK, MUTED, ACCENT, CONTRAST, ALARM = "#1c2530", "#6b7684", "#0b5fa5", "#d9822b", "#b3261e"
 # In inches. Any wider, and its letters are too small on a phone.
 WIDTH = 5.6
+_LONGEST_LABEL = 26
 STYLE: dict[Any, Any] = {
     "font.size": 10,
     "axes.spines.top": False,
@@ -31,9 +32,9 @@ def canvas(height: float) -> tuple[Figure, Axes]:
     return figure, figure.subplots()
 
 
-def short(label: str, longest: int = 26) -> str:
+def short(label: str) -> str:
     label = " ".join(label.split())
-    return label if len(label) <= longest else f"{label[: longest - 1]}…"
+    return label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
 
 
 def render(draw: Callable[[], Figure], *kinds: str) -> dict[str, bytes]:
