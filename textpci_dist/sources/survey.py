@@ -11,7 +11,7 @@ from textpci_dist.errors import InputError
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.schemas import ROW
 from textpci_dist.sources.files import find_files, format_of
-from textpci_dist.sources.formats.header import key_of
+from textpci_dist.sources.formats.header import key_of, on_one_line
 from textpci_dist.study.tables import TableFile
 from textpci_dist.values.column import Column
 from textpci_dist.values.labels import canonical_ids, canonical_labels, count_labels, quotable
@@ -101,7 +101,7 @@ def survey(settings: TableFile) -> list[Survey]:
     file, surveys = find_files(settings.path)[0], []
     for header in format_of(file, settings).likely_headers():
         own = settings.model_copy(update={"sheet": header.sheet})
-        names = {key_of(name): re.sub(r"\s*[\r\n]\s*", " ", name).strip() for name in header.names}
+        names = {key_of(name): on_one_line(name) for name in header.names}
         keys = [key for key in names if key and header.keys.count(key) == 1]
         kind = format_of(file, own)
         if keys and (rows := kind.sample(kind.header(keys), keys)) is not None:

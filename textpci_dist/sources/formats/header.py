@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 HEADER_SEARCH_ROWS = 50
 _ROWS_COMPARED = 10
@@ -18,7 +19,7 @@ class Header:
     sheet: str | None = None
     certain: bool = False
 
-    @property
+    @cached_property
     def keys(self) -> list[str]:
         return [key_of(name) for name in self.names]
 
@@ -34,8 +35,14 @@ class Header:
         return self.certain or (mostly_expected and like_names and not re.search(r"\d{4}", "".join(self.names)))
 
 
+def on_one_line(name: str) -> str:
+    return re.sub(r"\s*[\r\n]\s*", " ", name).strip()
+
+
+# JSON Lines repeats its names in every row.
+@lru_cache(maxsize=4096)
 def key_of(name: str) -> str:
-    return re.sub(r"\s*[\r\n]\s*", " ", name).strip().lower()
+    return on_one_line(name).lower()
 
 
 def likely_header(rows: Sequence[Sequence[str]], *, equally_long: bool) -> int | None:
