@@ -18,8 +18,8 @@ def engine(shared_ray):
 
 
 def test_tasks_run_elsewhere_and_return_in_order(engine):
-    results = engine.map_seeds("", lambda seed: (seed, os.getpid()), range(9))
-    assert [seed for seed, _ in results] == list(range(9))
+    results = engine.map_seeds("", lambda seed: (seed, os.getpid()), range(30))
+    assert [seed for seed, _ in results] == list(range(30))
     assert os.getpid() not in {pid for _, pid in results}
 
 
@@ -32,7 +32,8 @@ def test_an_actor_builds_its_tool_once(engine, tmp_path):
     assert len({(tmp_path / str(job)).read_text() for job in range(6)}) == 1
 
 
-def test_an_error_skips_the_remaining_jobs_and_leaves_none_running(engine, tmp_path):
+@pytest.mark.parametrize("kind", ["map_shards", "map_seeds"])
+def test_an_error_skips_the_remaining_jobs_and_leaves_none_running(engine, tmp_path, kind):
     def work(job):
         if job == 0:
             raise InputError("faulty")
@@ -41,8 +42,15 @@ def test_an_error_skips_the_remaining_jobs_and_leaves_none_running(engine, tmp_p
         (tmp_path / f"{job}.ended").touch()
 
     with pytest.raises(InputError, match="faulty"):
-        engine.map_shards("", work, range(60))
+        getattr(engine, kind)("", work, range(60))
     assert len(list(tmp_path.glob("*.begun"))) == len(list(tmp_path.glob("*.ended"))) < 59
+
+
+def test_the_process_outlives_errors_that_come_just_as_other_tasks_finish(engine):
+    for tasks in [1, 2, 3, 4] * 100:
+        with pytest.raises(RunError):
+            engine.map_seeds("", float, ["no number"] * tasks)
+    assert engine.map_seeds("", float, ["1"]) == [1]
 
 
 def test_a_workers_error_keeps_its_place_and_loses_its_text(engine):

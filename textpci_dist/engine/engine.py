@@ -1,13 +1,18 @@
-"""The three kinds of parallel work. Ray starts with the first, so a finished study never starts it."""
+"""The three kinds of parallel work. Ray starts with the first, so a finished study never starts it.
+
+No task is cancelled after an error. Ray aborts the whole process if a task finishes just as it is cancelled.
+"""
 
 import logging
 import pickle
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib import import_module
+from itertools import islice
 from typing import Any, Self, TypeVar
 
 from rich.console import Console
@@ -24,6 +29,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 AUTOSCALER_PATIENCE_SECONDS = 1200
+_TASKS_AHEAD_A_CPU = 4
 
 
 @dataclass(frozen=True)
@@ -65,13 +71,8 @@ class Engine:
         ray = self._ray
         task = ray.remote(attempt).options(max_retries=RETRIES, runtime_env={"env_vars": thread_limits(1)})
         shared = ray.put(work)
-        pending = [task.remote(shared, item, self._visible) for item in items]
-        try:
-            return self._collect(title, map(ray.get, pending), len(items))
-        except BaseException:
-            for reference in pending:
-                ray.cancel(reference)
-            raise
+        tasks = (task.remote(shared, item, self._visible) for item in items)
+        return self._collect(title, self._few_ahead(tasks), len(items))
 
     def map_shards(self, title: str, work: Callable[[Item], None], jobs: Sequence[Item]) -> None:
         """Run `work`, which writes its own output and may be run twice, on each job with Ray Data."""
@@ -104,6 +105,19 @@ class Engine:
             runtime_env={"env_vars": thread_limits(pool.threads)},
         )
 
+    def _few_ahead(self, tasks: Iterator[Any]) -> Iterator[Outcome]:
+        """Submit just enough tasks to keep every CPU busy, so that an error need only wait for those."""
+        ray = self._ray
+        cpus = int(sum(node.get("CPU", 0) for node in self._nodes(ray)))
+        in_hand = deque(islice(tasks, _TASKS_AHEAD_A_CPU * cpus))
+        while in_hand:
+            outcome = ray.get(in_hand.popleft())
+            if outcome.error:
+                ray.wait(list(in_hand), num_returns=len(in_hand), fetch_local=False)
+            else:
+                in_hand.extend(islice(tasks, 1))
+            yield outcome
+
     def _map_rows(self, title: str, jobs: Sequence[Any], worker: Any, **options: Any) -> None:
         # The rows are made here and not by a read task, which a pool that holds every CPU would starve.
         rows = [{"name": uuid.uuid4().hex, "job": pickle.dumps(job)} for job in jobs]
@@ -113,10 +127,7 @@ class Engine:
         self._collect(title, self._ending_cleanly(outcomes, [row["name"] for row in rows]), len(jobs))
 
     def _ending_cleanly(self, outcomes: Iterator[Outcome], names: Sequence[Any]) -> Iterator[Outcome]:
-        """After an error, let the jobs in hand finish and the rest be skipped.
-
-        Left midway, Ray Data kills its tasks, and Ray aborts the whole process if one finishes at that moment.
-        """
+        """After an error, let the jobs in hand finish and the rest be skipped: left midway, Ray Data cancels them."""
         for outcome in outcomes:
             if outcome.error:
                 self._ray.get(self._attempts.abandon.remote(names))
