@@ -1,5 +1,6 @@
 """The command as a process of its own, which starts and ends its own Ray."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -26,22 +27,26 @@ def test_an_interrupted_run_leaves_no_ray_behind(tmp_path, stop):
     command = [TEXTPCI, "run", write_study(tmp_path, COLUMN_STUDY), "--out", tmp_path / "out", "--cpus", "1"]
     # A shell makes its background jobs, which these tests may be, deaf to Ctrl-C.
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen) as driver:
+    (temp := tmp_path / "too_long_a_path_for_sockets").mkdir()
+    environment = os.environ | {"TMPDIR": str(temp)}
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen, env=environment) as driver:
         children = []
         while not any("attempt" in child.name() for child in children if child.is_running()):
             assert driver.poll() is None
             time.sleep(0.2)
             children = driver.children(recursive=True)
         raylet = next(child for child in children if child.name() == "raylet")
-        folder = Path(next(part for part in raylet.cmdline() if part.startswith("--temp_dir=")).split("=")[1])
-        mode = folder.parent.stat().st_mode & 0o777
+        flags = dict(part.split("=", 1) for part in raylet.cmdline() if "=" in part)
+        folders = [Path(flags["--temp_dir"]).parent, Path(flags["--fallback_directory"])]
+        modes = [folder.stat().st_mode & 0o777 for folder in folders]
         driver.send_signal(stop)
         assert "Traceback" not in driver.communicate(timeout=60)[1]
     assert driver.returncode == 130
     alive = psutil.wait_procs(children, timeout=10)[1]
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
-    assert mode == 0o700
-    assert not folder.parent.exists()
+    assert modes == [0o700, 0o700]
+    assert folders[1].parent == temp
+    assert not any(folder.exists() for folder in folders)
 
 
 def test_the_poster_job_fails_the_pipelines_that_read_one_text():

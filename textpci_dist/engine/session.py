@@ -70,9 +70,9 @@ def ray_session(address: str | None, cpus: int | None) -> Iterator[None]:
 
 def _start(stack: ExitStack, cpus: int | None) -> None:
     temp = tempfile.gettempdir()
-    # Mode 0700: Ray spills objects and writes logs here in plain text.
-    folder = tempfile.mkdtemp(prefix="tp", dir=temp if len(temp) <= _LONGEST_TEMP_FOLDER else "/tmp")
-    stack.callback(shutil.rmtree, folder, ignore_errors=True)
+    folder = _private_folder(stack, temp if len(temp) <= _LONGEST_TEMP_FOLDER else "/tmp")
+    # Spilled objects can hold notes, so they follow TMPDIR even where the sockets cannot.
+    spill = _private_folder(stack, temp)
     # The token keeps the machine's other users out. Ray reads it once a process, so it has to stay.
     os.environ.setdefault("RAY_AUTH_MODE", "token")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
@@ -92,7 +92,15 @@ def _start(stack: ExitStack, cpus: int | None) -> None:
             logging_level=logging.ERROR,
             # A folder within, since Ray opens its own to everyone.
             _temp_dir=f"{folder}/r",
+            object_spilling_directory=spill,
         )
+
+
+def _private_folder(stack: ExitStack, parent: str) -> str:
+    """Mode 0700, since Ray writes its logs and spilled objects in plain text."""
+    folder = tempfile.mkdtemp(prefix="tp", dir=parent)
+    stack.callback(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def _join(stack: ExitStack, address: str) -> None:
