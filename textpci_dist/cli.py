@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -18,6 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Imports make many objects that never die. Scanning them, again and at exit, takes a fifth of a check.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     options = vars(parser().parse_args(arguments))
     try:
         options.pop("command")(**options)

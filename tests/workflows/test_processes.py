@@ -49,6 +49,13 @@ def test_an_interrupted_run_leaves_no_ray_behind(tmp_path, stop):
     assert not any(folder.exists() for folder in folders)
 
 
+def test_sigterm_before_ray_starts_exits_130_too(tmp_path):
+    os.mkfifo(study := tmp_path / "study.toml")
+    with psutil.Popen([TEXTPCI, "run", study, "--out", tmp_path / "out"]) as driver, study.open("w"):
+        driver.terminate()
+        assert driver.wait(60) == 130
+
+
 def test_the_poster_job_fails_the_pipelines_that_read_one_text():
     job = Path(__file__).parents[2] / "jobs" / "reproduce_poster.py"
     lines = subprocess.check_output([sys.executable, job, "--bootstraps", "50"], text=True).splitlines()[2:]
