@@ -1,9 +1,11 @@
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 import yaml
+from ray._private.runtime_env.packaging import create_package
 from ray.autoscaler._private.util import validate_config
 
 from tests.cluster.rig import assert_same_results, background, free_port, is_listening, wait_until
@@ -20,6 +22,16 @@ def test_the_cluster_file_is_valid_and_private():
         assert not kind["node_config"]["NetworkInterfaces"][0]["AssociatePublicIpAddress"]
     with pytest.raises(Exception, match="auth_mod"):
         validate_config(config | {"auth_mod": "token"})
+
+
+def test_a_job_takes_code_and_studies_along_and_no_data(tmp_path):
+    wanted = ["jobs/sweep.py", "studies/grid.toml", "study.toml", "textpci_dist/text/data/cues.txt"]
+    for name in (*wanted, "notes.txt", "notes.pq", "export/notes.json", "jobs/a.xlsm", "studies/out/private/b"):
+        (file := tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    excludes = yaml.safe_load((ROOT / "jobs/runtime_env.yaml").read_text())["excludes"]
+    create_package(str(tmp_path / "clone"), tmp_path / "job.zip", include_gitignore=False, excludes=excludes)
+    assert sorted(zipfile.ZipFile(tmp_path / "job.zip").namelist()) == wanted
 
 
 def test_a_submitted_job_equals_a_local_run(closed_environment, undisturbed, tmp_path):
