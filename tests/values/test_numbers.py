@@ -75,4 +75,4 @@ def test_ids_keep_leading_zeros_and_lose_a_float_suffix():
 
 def test_labels_of_a_single_patient_are_not_listed():
     listed = list_labels(pl.Series(["Echo", "Echo", "secret", "secret"]), pl.Series(["a", "b", "c", "c"]))
-    assert listed == "'Echo', 1 rare or long values, not shown."
+    assert listed == "2 rare or long values.\n  Among the rare: 'Echo'."

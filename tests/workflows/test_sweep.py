@@ -54,6 +54,13 @@ def test_cells_share_scores_and_a_failed_one_is_recorded(swept, out, tmp_path):
     assert_frame_equal(table.filter(cell=3).select(alone.columns), alone, rel_tol=1e-9)
 
 
+def test_a_failed_cell_does_not_name_a_category_that_few_patients_have(out, tmp_path):
+    notes = pl.concat([NOTES, NOTES.head(3).with_columns(kind=pl.lit("Transplant"))])
+    grid = {"w": {"typed": {"proximal.w.1.categories": ["Transplnt"]}, "right": {}}}
+    error = sweep(write_text_study(tmp_path, (PATIENTS, notes), sweep=grid), out, progress=False)["error"][0]
+    assert error.endswith("'Clinic', 'Nursing', 1 rare or long value.")
+
+
 def test_two_conditions_that_are_one_give_a_verdict(swept):
     row = swept[1].filter("primary", cell=5).row(0, named=True)
     assert (row["verdict"], row["estimate"]) == ("fail", None)

@@ -50,8 +50,8 @@ def keep_arms(cohort: Cohort, treatment: Treatment) -> Cohort:
                 value = getattr(comparison, key)
                 faults.add(
                     f"{column.source}: a comparison needs two arms, but no included patient has the {key} value "
-                    f"'{value}' in column '{treatment.column}'. It holds "
-                    f"{list_labels(column.cells, column.rows, value)} Set `treatment.{key}`."
+                    f"'{value}' in column '{treatment.column}'. Set `treatment.{key}`. The column holds "
+                    f"{list_labels(column.cells, column.rows, value)}"
                 )
         wanted += [treated, control]
     faults.raise_any()

@@ -3,6 +3,7 @@
 import polars as pl
 
 from textpci_dist.errors import did_you_mean
+from textpci_dist.results import SMALL_COUNT
 from textpci_dist.values.column import Column, fold
 from textpci_dist.values.numbers import TRUTH_WORDS
 
@@ -46,10 +47,15 @@ def quotable(counts: pl.DataFrame, least_holders: int = 2) -> pl.DataFrame:
 
 
 def list_labels(labels: pl.Series, holders: pl.Series, sought: str = "") -> str:
-    """The end of an error message: the labels in a column, and the one most like that which was `sought`."""
+    """The end of an error message: the labels in a column, and the one most like that which was `sought`.
+
+    Those too rare for a shareable file go on an indented line, which a sweep leaves out of its table.
+    """
     counts = count_labels(labels, holders)
-    shown = quotable(counts)["label"].sort()
-    names = [repr(label) for label in shown]
-    if withheld := len(counts) - len(names):
-        names.append(f"{withheld:,} rare or long values, not shown")
-    return f"{', '.join(names) or 'no values'}.{did_you_mean(sought, shown)}"
+    shown = quotable(counts).sort("label")
+    common, rare = (shown.filter((pl.col("holders") < SMALL_COUNT) == is_rare)["label"] for is_rare in (False, True))
+    names = [repr(label) for label in common]
+    if others := len(counts) - len(common):
+        names.append(f"{others:,} rare or long {'value' if others == 1 else 'values'}")
+    among = f"\n  Among the rare: {', '.join(map(repr, rare))}." if len(rare) else ""
+    return f"{', '.join(names) or 'no values'}.{among}{did_you_mean(sought, shown['label'])}"

@@ -80,7 +80,7 @@ def _or_fault(work: Callable[[], Any]) -> Any:
     try:
         return work()
     except TextPCIError as error:
-        # Further lines give the cohort's counts, which may be too small to share.
+        # Indented lines give the cohort's counts or rare labels, which may be too small to share.
         return " ".join(
             line.strip() for line in str(error).splitlines() if not line.startswith("  ") or line.startswith("  -")
         )
