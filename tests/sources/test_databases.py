@@ -1,8 +1,10 @@
 """Cohorts derived from MIMIC and OMOP, against SQL that shares no code with the package."""
 
 import gzip
+import re
 import shutil
 import sqlite3
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -306,3 +308,24 @@ def test_omop(shared_ray, tmp_path):
     """
     cohort = assert_equals_sql(tmp_path, {"kind": "omop", "concepts": [11], "procedures": {"icd9": ["967"]}}, sql)
     assert set(cohort.notes["category"]) == {"Nursing", "44814641"}
+
+
+def test_the_settings_that_say_how_a_file_was_saved_hold_for_a_database(shared_ray, tmp_path):
+    write_omop(data := tmp_path / "data")
+    source = {"kind": "omop", "concepts": [11]}
+    clean, texts = derived(tmp_path, source)
+    for file in data.iterdir():
+        text = re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\3.\2.\1", file.read_text().replace(",", "\t"))
+        file.write_text(text.replace("\tx\n", '\t"x\n'), "utf-16")
+    with pytest.raises(InputError, match="Set `encoding`"):
+        derived(tmp_path, source)
+    saved = {"encoding": "utf-16", "quotes": False, "date_format": "%d.%m.%Y"}
+    cohort, read = derived(tmp_path, source, patients=saved, notes=saved)
+    assert (cohort.patients.equals(clean.patients), len(read)) == (True, len(texts))
+
+    write_omop(other := tmp_path / "other")
+    for file in other.iterdir():
+        file.write_text(file.read_text(), "utf-16")
+    init([str(other)], str(tmp_path / "draft.toml"), "utf-16")
+    draft = tomllib.loads((tmp_path / "draft.toml").read_text())
+    assert draft["patients"]["encoding"] == draft["notes"]["encoding"] == "utf-16"

@@ -8,6 +8,7 @@ import polars as pl
 from textpci_dist.cohort import covariates, include, notes, outcomes, patients, streams
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import Faults, did_you_mean
+from textpci_dist.sources.databases.database import Database
 from textpci_dist.sources.databases.derive import derive_patients, open_database
 from textpci_dist.sources.files import find_files
 from textpci_dist.sources.notes import NoteFiles
@@ -27,13 +28,21 @@ def patients_table(study: Study, faults: Faults) -> tuple[Table, list[Location]]
         return table, find_files(study.patients.path)
     for columns in (in_conditions, study.patient_columns):
         faults.add(*_derived_column_faults(study.source, columns))
-    database = open_database(study.source)
+    database = _database(study)
     return replace(derive_patients(database), spelling=study.patients), database.files_read
 
 
 def note_files(study: Study, faults: Faults | None = None) -> NoteFiles:
     assert study.notes
-    return open_database(study.source).notes() if study.source else NoteFiles.open(study.notes, faults)
+    if study.source:
+        return replace(_database(study).notes(), spelling=study.notes)
+    return NoteFiles.open(study.notes, faults)
+
+
+def _database(study: Study) -> Database:
+    assert study.source
+    assert study.notes
+    return open_database(study.source, study.patients, study.notes)
 
 
 def _derived_column_faults(source: Source, columns: dict[str, str]) -> Iterator[str]:

@@ -36,7 +36,7 @@ def read_notes(study: Study, context: Context) -> Corpus:
     assert study.notes
     source = note_files(study)
     shards = shard_count(source.files, context.engine.resources.shard_megabytes)
-    layout = study.source.kind if study.source else study.notes.model_dump(include={*NOTE, *_READING})
+    layout = study.source and study.source.kind, study.notes.model_dump(include={*NOTE, *_READING})
     key = fingerprint(
         context.record_input("notes", source.files), layout, shards, code_fingerprint("sources", "values")
     )

@@ -28,8 +28,9 @@ class Database(ABC):
     notes_table: str
     drug_table: tuple[str, list[str]]
 
-    def __init__(self, settings: Source) -> None:
-        self.settings = settings
+    def __init__(self, settings: Source, tables: TableFile, notes: TableFile) -> None:
+        """`notes` gives the folder of the notes and how they were saved, and `tables` the same for the rest."""
+        self.settings, self._tables, self._notes = settings, tables, notes
         self.files_read: list[Location] = []
 
     @abstractmethod
@@ -55,27 +56,23 @@ class Database(ABC):
         return (pl.col("admitted") - pl.col("born")).dt.total_days() / 365.25
 
     def has_table(self, table: str, *, notes: bool = False) -> bool:
-        return bool(files_named(table, self._listings[self._folder(notes=notes)]))
-
-    def _folder(self, *, notes: bool) -> str:
-        return self.settings.notes_path if notes and self.settings.notes_path else self.settings.path
+        return bool(files_named(table, self._listings[(self._notes if notes else self._tables).path]))
 
     def reader(
         self, table: str, columns: Sequence[str], optional: Sequence[str] = (), *, notes: bool = False
     ) -> TableReader:
-        folder = self._folder(notes=notes)
-        files = files_named(table, self._listings[folder])
+        saved = self._notes if notes else self._tables
+        files = files_named(table, self._listings[saved.path])
         if not files:
             mend = (
                 " Name the folder of the notes in `source.notes_path`."
                 if notes
                 else " Check `source.path` and `source.kind`."
             )
-            raise InputError(f"There is no table '{table}' under {folder}.{mend}")
+            raise InputError(f"There is no table '{table}' under {saved.path}.{mend}")
         if len(files) > 1:
             raise InputError(f"The table '{table}' is there twice, as {files[0]} and {files[1]}. Move one away.")
-        table_file = format_of(files[0], TableFile(path=folder))
-        return TableReader.open(table_file, dict.fromkeys(columns, "source.kind"), optional)
+        return TableReader.open(format_of(files[0], saved), dict.fromkeys(columns, "source.kind"), optional)
 
     def read(
         self,
@@ -95,7 +92,7 @@ class Database(ABC):
             kept.append(rows if where is None else rows.filter(where))
         frame = pl.concat(kept)
         parsed = {
-            ours: times(Column(frame[ours].alias(theirs), frame[ROW], str(reader.file)))["clock"]
+            ours: times(Column(frame[ours].alias(theirs), frame[ROW], str(reader.file), self._tables))["clock"]
             for theirs, ours in columns.items()
             if ours in dates
         }
@@ -108,7 +105,7 @@ class Database(ABC):
 
     @cached_property
     def _listings(self) -> dict[str, list[Location]]:
-        folders = {self.settings.path, self.settings.notes_path or self.settings.path}
+        folders = {self._tables.path, self._notes.path}
         for folder in folders:
             if not Location.of(folder).is_folder():
                 raise InputError(f"There is no folder {folder}. Paths are relative to the study file.")

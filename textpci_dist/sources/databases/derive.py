@@ -23,20 +23,22 @@ from textpci_dist.values.column import Table
 _LAYOUTS: dict[str, type[Database]] = {"mimic3": Mimic3, "mimic4": Mimic4, "omop": Omop}
 
 
-def kind_in(folder: Location) -> str | None:
+def kind_in(folder: Location, encoding: str) -> str | None:
     """The layout of the tables in this folder, if it is a known one."""
     files = tables_in(folder)
     if files_named("person", files) and files_named("visit_occurrence", files):
         return "omop"
     if (patients := files_named("patients", files)) and files_named("admissions", files):
         marks = {"anchor_age": "mimic4", "dob": "mimic3"}
-        keys = format_of(patients[0], TableFile(path=str(folder))).header(["subject_id", *marks]).keys
+        keys = (
+            format_of(patients[0], TableFile(path=str(folder), encoding=encoding)).header(["subject_id", *marks]).keys
+        )
         return next((kind for mark, kind in marks.items() if mark in keys and "subject_id" in keys), None)
     return None
 
 
-def open_database(settings: Source) -> Database:
-    return _LAYOUTS[settings.kind](settings)
+def open_database(settings: Source, tables: TableFile, notes: TableFile) -> Database:
+    return _LAYOUTS[settings.kind](settings, tables, notes)
 
 
 def derive_patients(database: Database) -> Table:

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -15,6 +16,7 @@ from textpci_dist.sources.files import tables_in
 from textpci_dist.sources.survey import Glance
 from textpci_dist.store import Location
 from textpci_dist.study.section import UNDECIDED
+from textpci_dist.study.tables import known_encoding
 from textpci_dist.workflows.init.database import database_facts
 from textpci_dist.workflows.init.tables import table_facts
 
@@ -26,13 +28,15 @@ def init(paths: Sequence[str], out: str = "study.toml", encoding: str = "utf-8")
     study = Path(out)
     if study.exists():
         raise InputError(f"{study} is there already, and is left as it is. Name another file with --out.")
-    first = Location.of(paths[0])
-    if first.is_folder() and (kind := kind_in(first)):
-        template, facts = "database.toml", database_facts(kind, *paths)
-    else:
-        if first.is_folder() and len(paths) == 1:
-            paths = [str(file) for file in tables_in(first)] or paths
-        template, facts = "tables.toml", table_facts(paths, encoding)
+    try:
+        encoding = known_encoding(encoding)
+    except ValueError as error:
+        raise InputError(f"--encoding: {error}.") from None
+    try:
+        template, facts = _template_and_facts(paths, encoding)
+    except InputError as error:
+        mend = "Set `encoding` in this table's section of the study"
+        raise InputError(str(error).replace(mend, "Give --encoding")) from None
 
     def path(address: str) -> str:
         """Relative where the data lie under the study's folder, so that the two can move together."""
@@ -56,6 +60,15 @@ def init(paths: Sequence[str], out: str = "study.toml", encoding: str = "utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {study}: {error.strerror}.") from None
     return sum(line.count(UNDECIDED) for line in text.split("\n") if not line.startswith("#"))
+
+
+def _template_and_facts(paths: Sequence[str], encoding: str) -> tuple[str, dict[str, Any]]:
+    first = Location.of(paths[0])
+    if first.is_folder() and (kind := kind_in(first, encoding)):
+        return "database.toml", database_facts(kind, encoding, *paths)
+    if first.is_folder() and len(paths) == 1:
+        paths = [str(file) for file in tables_in(first)] or paths
+    return "tables.toml", table_facts(paths, encoding)
 
 
 def _quoted(value: Glance | str | None) -> str:

@@ -8,7 +8,7 @@ from textpci_dist.sources.formats.header import key_of
 from textpci_dist.sources.survey import PATIENT, Glance, Survey, count_holders, survey
 from textpci_dist.sources.tables import open_tables
 from textpci_dist.store import Location
-from textpci_dist.study.tables import TableFile, known_encoding
+from textpci_dist.study.tables import TableFile
 from textpci_dist.values.labels import canonical_labels
 
 _TREATMENT = r"treat\w*|trt|tx|rx|\w*therapy|arm|expos\w*|group|drug|intervention|surgery|radiation"
@@ -21,17 +21,7 @@ _WORDS_IN_A_NOTE = 8
 
 
 def table_facts(paths: Sequence[str], encoding: str) -> dict[str, Any]:
-    try:
-        encoding = known_encoding(encoding)
-    except ValueError as error:
-        raise InputError(f"--encoding: {error}.") from None
-    try:
-        tables = [
-            table for path in paths for table in survey(TableFile(path=str(Location.of(path)), encoding=encoding))
-        ]
-    except InputError as error:
-        mend = "Set `encoding` in this table's section of the study"
-        raise InputError(str(error).replace(mend, "Give --encoding")) from None
+    tables = [table for path in paths for table in survey(TableFile(path=str(Location.of(path)), encoding=encoding))]
     patients, notes = _patients_and_notes(tables)
     patient_id, note_id = _ids(patients, notes)
     columns = [column for column in patients.columns if column is not patient_id]
