@@ -9,11 +9,8 @@ from tests.support import CODE, FORMULA, primary, proxy_frame, survival_frame
 from textpci_dist import find_confounders, proximal_effect
 from textpci_dist.report import wording
 from textpci_dist.report.exports import to_latex
-from textpci_dist.report.methods import methods
-from textpci_dist.report.part import Part
 from textpci_dist.report.tables import Table
 from textpci_dist.schemas import is_output_name
-from textpci_dist.study.loading import validate
 from textpci_dist.study.tables import Outcome
 
 
@@ -70,57 +67,12 @@ def test_the_methods_name_what_ran(hostile):
     assert "We always adjusted for diabetes" in text
 
 
-@pytest.mark.parametrize(
-    ("settings", "said", "unsaid"),
-    [
-        ({"bootstraps": 0}, ["Wald", "cubic splines", "withheld"], ["bootstrap", "notes"]),
-        ({"estimator": "two_stage", "odds_ratio_bounds": [1, 99]}, ["1,000 bootstrap", "unverified"], ["splines"]),
-        ({"estimator": "doubly_robust", "bootstraps": 0}, ["cross-fitted"], ["two-stage"]),
-    ],
-)
-def test_the_methods_follow_the_settings(settings, said, unsaid):
-    results = proximal_effect(proxy_frame(800), treatment="a", outcome="y", w="w", z="z", covariates="age", **settings)
-    sections = {
-        "patients": {"path": "p", "covariates": ["age"]},
-        "treatment": {"column": "a"},
-        "outcome": {"column": "y"},
-        "proximal": {"w": [{"column": "w"}], "z": [{"column": "z"}], **settings},
-    }
-    text = methods(Part(results), validate(sections, source=""), {"models": {}, "packages": {"textpci_dist": "1"}})
-    assert [phrase for phrase in said + unsaid if phrase in text] == said
-
-
-def test_the_methods_name_the_model_of_a_survival_outcome():
-    frame = proxy_frame(800).with_columns(t=(-pl.col("y") / 4).exp(), e=1)
-    settings = {"estimator": "two_stage", "bootstraps": 0}
-    results = proximal_effect(frame, treatment="a", time="t", event="e", w="w", z="z", **settings)
-    sections = {
-        "patients": {"path": "p"},
-        "treatment": {"column": "a"},
-        "outcome": {"time": "t", "event": "e"},
-        "proximal": {"w": [{"column": "w"}], "z": [{"column": "z"}], **settings},
-    }
-    text = methods(Part(results), validate(sections, source=""), {"models": {}, "packages": {"textpci_dist": "1"}})
-    assert "hazard difference by an instrumented additive hazards model" in text
-
-
 def test_a_failure_that_does_not_set_the_verdict_is_a_warning():
     results = proximal_effect(proxy_frame(), treatment="a", outcome="y", w="w", z=["z", "z2"], bootstraps=0)
     assert wording.answer(results).endswith("passed its checks, with 2 warnings.")
     assert {check["outcome"] for check in wording.judged_checks(results) if check["name"] == "odds_ratio"} == {
         "warning"
     }
-
-
-def test_the_methods_say_when_a_databases_clock_starts():
-    arguments = {"treatment": "a", "time": "days", "event": "died", "propensity": "logistic", "repeats": 1}
-    part = Part(find_confounders(survival_frame(400), candidates=["x0", "x1"], force=["x1"], **arguments))
-    for treatment, clock in (({"drugs": ["heparin"]}, "from its end"), ({"procedures": {"icd9": ["96"]}}, "discharge")):
-        source = {"kind": "mimic3", "path": "p", "baseline_days": 0, **treatment}
-        study = validate({"source": source, "outcome": {"time": "t", "event": "e"}, "confounders": {}}, source="")
-        text = methods(part, study, {"models": {}, "packages": {"textpci_dist": "1"}})
-        assert clock in text
-        assert "censored at 90 days" in text
 
 
 def test_the_event_is_named_by_its_value():

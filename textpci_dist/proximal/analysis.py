@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from textpci_dist.proximal import diagnostics, doubt
-from textpci_dist.proximal.bootstrap import bootstrap
+from textpci_dist.proximal.bootstrap import bootstrap, plan_refits
 from textpci_dist.proximal.design import Design
 from textpci_dist.proximal.doubly_robust import doubly_robust
 from textpci_dist.proximal.effect import Effect
@@ -45,7 +45,8 @@ def analyse(
 
     ratios = odds_ratios(design)
     fitted_ratios = [ratio for ratio in ratios if isinstance(ratio, OddsRatio)]
-    draws = bootstrap(regressions, cross_fitted, fitted_ratios, settings.bootstraps, seed, mapper)
+    refits = plan_refits(regressions) if settings.bootstraps else []
+    draws = bootstrap(refits, cross_fitted, fitted_ratios, settings.bootstraps, seed, mapper)
     intervals = {method: percentile_interval(draws[method]) for method in effects if method in draws}
 
     checks.append(diagnostics.overidentification(design, regressions))
@@ -63,6 +64,9 @@ def analyse(
         doubt.weak_proxy_interval(design, regressions),
         *map(doubt.tipping_point, tables.values()),
     ]
+    if any(refit.drift is not None for refit in refits):
+        message = "The resamples refitted the terms of the treatment and the proxies, and held the covariates' fixed."
+        checks.append(Diagnostic("held_terms", "not_evaluated", message))
     if design.redundant_covariates:
         message = f"Left out, being constant or implied by others: {', '.join(design.redundant_covariates)}."
         checks.append(Diagnostic("redundant_covariates", "not_evaluated", message))

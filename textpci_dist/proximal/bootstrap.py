@@ -45,7 +45,7 @@ class Refit:
 
 
 def bootstrap(
-    regressions: Regressions,
+    planned: Sequence[Refit],
     cross_fitted: Mapping[str, Effect],
     ratios: Sequence[OddsRatio],
     replicates: int,
@@ -55,9 +55,9 @@ def bootstrap(
     """The draws of each method and of each log odds ratio. Cross-fitted models are held fixed."""
     if not replicates:
         return {}
-    refits: list[Callable[[np.ndarray], Draws]] = [*plan_refits(regressions)]
+    refits: list[Callable[[np.ndarray], Draws]] = [*planned]
     refits += [partial(_linearised, cross_fitted), partial(_log_odds, ratios)]
-    work = partial(_block, refits, len(regressions.equations.v), seed)
+    work = partial(_block, refits, len(planned[0].equations.v), seed)
     blocks = mapper("Bootstrap", work, replicate_blocks(replicates))
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 

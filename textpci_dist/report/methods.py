@@ -9,6 +9,7 @@ import polars as pl
 
 from textpci_dist.report import wording
 from textpci_dist.report.part import Part
+from textpci_dist.study.confounders import Confounders
 from textpci_dist.study.proximal import Proximal
 from textpci_dist.study.source import Source
 from textpci_dist.study.study import Study
@@ -24,7 +25,7 @@ _ESTIMATORS = {
 }
 _NEGATION = {
     "scope": "Negated findings, family history and hypothetical statements were removed by cue and scope.",
-    "paper": "Sentences of under 15 words that held a negation were removed.",
+    "paper": "Sentences of under 15 words that held “no”, “none”, “denies” or “does not” were removed.",
     "none": "Negated findings were kept.",
 }
 _PROPENSITY = {
@@ -38,6 +39,7 @@ _WEIGHTS = {
     "stabilised": "stabilised weights",
     "overlap": "overlap weights",
 }
+_NAMED_COLUMNS = 20
 _OUTCOMES = {
     "pass": "Checks passed",
     "fail": "Checks failed",
@@ -67,7 +69,7 @@ def _some(number: float, noun: str) -> str:
     return f"{number:,g} {noun}{'' if number == 1 else 's'}"
 
 
-def _source(source: Source, study: Study) -> Iterator[str]:
+def _source(part: Part, source: Source, study: Study) -> Iterator[str]:
     codes = [*source.procedures.icd9, *source.procedures.icd10] if source.procedures else []
     names = [*source.drugs, *(f"procedure {code}" for code in codes), *(f"concept {c}" for c in source.concepts)]
     when = (
@@ -85,17 +87,17 @@ def _source(source: Source, study: Study) -> Iterator[str]:
             "We excluded patients who were treated earlier in the stay or at an unknown time, and those who died or "
             "left before that grace period ended. Survival and the stay counted from its end."
         )
-    if study.outcome.time:
+    is_survival = part.primary["estimand"] in ("hazard_ratio", "hazard_difference")
+    if ((study.outcome.time if is_survival else study.outcome.column) or "").lower() == "survival_days":
         yield f"Follow-up was censored {_CENSORING[source.kind]}."
-    if study.outcome_is_a_diagnosis:
-        yield f"The diagnosis {study.outcome.column} is an undated code of the stay, and may precede the treatment."
+    yield from part.results.diagnostics.filter(name="discharge_codes")["message"]
 
 
 def _cohort(part: Part, study: Study, *, reads_notes: bool) -> Iterator[str]:
     flow, source, notes = part.results.attrition, study.source, study.notes
     treated, control = part.results.tables["baseline"].select("treated", "control").row(0)
     if source:
-        yield from _source(source, study)
+        yield from _source(part, source, study)
     else:
         yield f"We compared patients by {study.treatment.column} ({part.primary['comparison']})."
     rules = [step.removeprefix("Include: ") for step in flow["step"] if step.startswith("Include: ")]
@@ -160,6 +162,7 @@ def _proximal(part: Part, study: Study, models: Mapping[str, Any]) -> Iterator[s
     if settings.bootstraps:
         held = " (of its influence function, with no model refitted)" if settings.estimator == "doubly_robust" else ""
         yield f"The 95% interval is from the percentiles of {settings.bootstraps:,} bootstrap resamples{held}."
+        yield from part.results.diagnostics.filter(name="held_terms")["message"]
     else:
         yield "The 95% interval is a Wald interval, from the robust (HC0) standard error."
 
@@ -188,12 +191,10 @@ def _discovery(part: Part, study: Study, models: Mapping[str, Any]) -> Iterator[
     candidates = terms.filter(~pl.col("structured"))
     yield f"The outcome was {_survival(study)}. We sought confounders after Zeng et al. (Nature Communications, 2022)."
     if study.notes:
-        units = "words" if settings.extractor == "words" else f"entities found by {_model(models['extractor'])}"
-        kinds = f" ({_series(settings.categories)})" if settings.categories else ""
-        yield (
-            f"The commonest {units}{' and their pairs' if settings.bigrams else ''} in the notes{kinds}, each held by "
-            f"at least {settings.min_patients} patients, were weighted by TF-IDF. {_NEGATION[settings.negation]}"
-        )
+        yield from _terms(settings, models)
+    if columns := settings.columns:
+        named = _series(columns) if len(columns) <= _NAMED_COLUMNS else f"{len(columns):,} in all"
+        yield f"Columns of the patients table were {'also ' * bool(study.notes)}candidates: {named}."
     if settings.ban:
         yield f"These were barred as candidates: {_series(settings.ban)}."
         yield from part.results.diagnostics.filter(name="unused_bans")["message"].str.replace_all("`", "")
@@ -213,6 +214,28 @@ def _discovery(part: Part, study: Study, models: Mapping[str, Any]) -> Iterator[
         f"{_PROPENSITY[part.of_primary('rmst')['propensity'][0]]}{best}, for {_WEIGHTS[settings.weights]} and for "
         f"1:1 matching within {settings.caliper:g} SD of the logit."
     )
+
+
+def _terms(settings: Confounders, models: Mapping[str, Any]) -> Iterator[str]:
+    units = "words"
+    if settings.extractor != "words":
+        units = f"lemmas of the words in entities found by {_model(models['extractor'])}"
+    kinds = f" ({_series(settings.categories)})" if settings.categories else ""
+    most = f" and at most {100 * share:g}% of them" if (share := settings.max_document_frequency) < 1 else ""
+    yield (
+        f"The commonest {units}{' and their pairs' if settings.bigrams else ''} in the notes{kinds}, each held by "
+        f"at least {settings.min_patients} patients{most}, were weighted by TF-IDF. {_NEGATION[settings.negation]}"
+    )
+    if settings.trim_sentences:
+        yield f"We dropped {_some(settings.trim_sentences, 'sentence')} from each end of a note that had more."
+    if settings.drop_lines:
+        yield f"We dropped sentences that held {_series(settings.drop_lines, 'or')}."
+    if settings.abbreviations:
+        yield "Abbreviations that a note defined were expanded."
+    if settings.stop_words:
+        yield f"We added {_series(settings.stop_words)} to the stop words."
+    if settings.synonyms:
+        yield f"We read {_series(f'{word} as {meaning}' for word, meaning in settings.synonyms.items())}."
 
 
 def _checks(part: Part) -> Iterator[str]:
