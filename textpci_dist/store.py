@@ -8,53 +8,64 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 import polars as pl
-import pyarrow as pa
-from pyarrow import fs
 
 from textpci_dist.errors import InputError
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from pyarrow import fs
+
 S3 = "s3://"
 _CLAIM_LIFE = timedelta(seconds=60)
+_PIECE = 1 << 23
 
 
 @dataclass(frozen=True)
 class Location:
-    """A file or folder on one of pyarrow's file systems."""
+    """A file or folder, here or on S3. Local text is read without pyarrow, whose import is a fifth of a check."""
 
-    filesystem: fs.FileSystem
     path: str
+    s3: "fs.S3FileSystem | None" = None
 
     @classmethod
     def of(cls, address: str | os.PathLike[str]) -> Self:
         if str(address).startswith(S3):
+            from pyarrow import fs
+
             # Not FileSystem.from_uri, which asks Amazon for the bucket's region even when the server is another.
             endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
             region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
             return cls(
-                fs.S3FileSystem(endpoint_override=endpoint, region=region), str(address).removeprefix(S3).rstrip("/")
+                str(address).removeprefix(S3).rstrip("/"), fs.S3FileSystem(endpoint_override=endpoint, region=region)
             )
         if "://" in str(address):
             raise InputError(
                 f"Cannot reach {address}: use a path on this machine, a mounted share, or s3://bucket/key."
             )
-        return cls(fs.LocalFileSystem(), Path(address).expanduser().absolute().as_posix())
+        return cls(Path(address).expanduser().absolute().as_posix())
 
     def __truediv__(self, name: str) -> Self:
-        return type(self)(self.filesystem, f"{self.path.rstrip('/')}/{name}")
+        return replace(self, path=f"{self.path.rstrip('/')}/{name}")
 
     def __str__(self) -> str:
         return self.path if self.is_local else S3 + self.path
 
     @property
     def is_local(self) -> bool:
-        return isinstance(self.filesystem, fs.LocalFileSystem)
+        return self.s3 is None
+
+    @property
+    def filesystem(self) -> "fs.FileSystem":
+        from pyarrow import fs
+
+        return self.s3 or fs.LocalFileSystem()
 
     @property
     def name(self) -> str:
@@ -62,23 +73,25 @@ class Location:
 
     @property
     def parent(self) -> Self:
-        return type(self)(self.filesystem, str(PurePosixPath(self.path).parent))
+        return replace(self, path=str(PurePosixPath(self.path).parent))
 
     @property
     def size(self) -> int:
         return self.filesystem.get_file_info(self.path).size
 
     def exists(self) -> bool:
-        return self.filesystem.get_file_info(self.path).type != fs.FileType.NotFound
+        return self.s3.get_file_info(self.path).type.name != "NotFound" if self.s3 else Path(self.path).exists()
 
     def is_folder(self) -> bool:
-        return self.filesystem.get_file_info(self.path).type == fs.FileType.Directory
+        return self.s3.get_file_info(self.path).type.name == "Directory" if self.s3 else Path(self.path).is_dir()
 
     def files(self, *, recursive: bool = False) -> list[Self]:
         """The files in this folder by name, less hidden ones, which include unfinished writes."""
+        from pyarrow import fs
+
         found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True, recursive=recursive))
         paths = sorted(info.path for info in found if info.is_file and "/." not in info.path.removeprefix(self.path))
-        return [type(self)(self.filesystem, path) for path in paths]
+        return [replace(self, path=path) for path in paths]
 
     def make_private_folder(self) -> None:
         """S3 has no modes: there, the bucket's policy must guard the folder."""
@@ -90,12 +103,14 @@ class Location:
         with suppress(FileNotFoundError):
             self.filesystem.delete_file(self.path)
 
-    def open(self) -> pa.NativeFile:
+    def open(self) -> "pa.NativeFile":
         return self.filesystem.open_input_file(self.path)
 
-    def stream(self) -> pa.NativeFile:
+    def stream(self) -> BinaryIO:
         """The bytes in order, fetched in large pieces."""
-        return self.filesystem.open_input_stream(self.path, compression=None, buffer_size=1 << 23)
+        if self.s3:
+            return self.s3.open_input_stream(self.path, compression=None, buffer_size=_PIECE)
+        return Path(self.path).open("rb", buffering=_PIECE)
 
     def read_bytes(self) -> bytes:
         with self.open() as file:
@@ -105,7 +120,7 @@ class Location:
         return pl.read_parquet(self.read_bytes())
 
     @contextmanager
-    def writing(self) -> Iterator[pa.NativeFile]:
+    def writing(self) -> Iterator["pa.NativeFile"]:
         """A stream whose bytes appear under this name all at once, and only if the block succeeds."""
         if self.is_local:
             self.filesystem.create_dir(self.parent.path)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-import numpy as np
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
@@ -43,6 +42,7 @@ def add_covariates(cohort: Cohort, settings: Patients, seed: int) -> Cohort:
 
 
 def _forest_imputed(values: pl.Series, predictors: pl.DataFrame, seed: int) -> pl.Series:
+    import numpy as np
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     coded = dummy_coded(predictors.with_columns(pl.col(pl.String).fill_null(UNKNOWN)))
@@ -61,7 +61,7 @@ def _banded(values: pl.Series, edges: Sequence[float]) -> pl.Series:
         raise InputError(f"`patients.bands` needs numbers, but covariate '{values.name}' holds categories.")
     inner = [f"{low:g} to under {high:g}" for low, high in pairwise(edges)]
     labels = pl.Series([f"under {edges[0]:g}", *inner, f"{edges[-1]:g} and over"])
-    return labels[np.digitize(values.fill_null(0), edges)].set(values.is_null(), None)
+    return labels[pl.Series(edges).search_sorted(values.fill_null(0), side="right")].set(values.is_null(), None)
 
 
 def drop_incomplete(cohort: Cohort, prefix: str) -> Cohort:

@@ -1,5 +1,6 @@
 """The files that a path means, and the format of each."""
 
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
@@ -48,7 +49,7 @@ def find_files(path: str) -> list[Location]:
     else:
         parts = location.path.split("/")
         fixed = list(takewhile(lambda part: not set(part) & set("*?["), parts))
-        folder = Location(location.filesystem, "/".join(fixed))
+        folder = replace(location, path="/".join(fixed))
         candidates = folder.files(recursive=len(parts) - len(fixed) > 1) if fixed != parts else []
         files = [file for file in candidates if _matches(file.path.split("/"), parts)]
     if not files:

@@ -2,15 +2,17 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
-import pyarrow as pa
 
 from textpci_dist.errors import InputError
 from textpci_dist.schemas import ROW
 from textpci_dist.sources.formats.format import Format
 from textpci_dist.sources.formats.header import Header
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 BATCH_ROWS = 8192
 
@@ -33,7 +35,9 @@ class Parquet(Format):
                 yield frame.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
                 first_row += len(batch)
 
-    def _series(self, name: str, cells: pa.Array) -> pl.Series:
+    def _series(self, name: str, cells: "pa.Array") -> pl.Series:
+        import pyarrow as pa
+
         kind = cells.type
         # Polars knows only time zones that have names.
         has_offset = pa.types.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-"))
@@ -48,15 +52,17 @@ class Parquet(Format):
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
-        from pyarrow import parquet
+        from pyarrow import ArrowInvalid, parquet
 
         try:
             with self.file.open() as raw:
                 yield parquet.ParquetFile(raw, buffer_size=1 << 22, pre_buffer=False)
-        except (pa.ArrowInvalid, OSError):
+        except (ArrowInvalid, OSError):
             raise InputError(f"{self.name} is not a whole, readable Parquet file. Copy or export it again.") from None
 
 
-def _is_plain(kind: pa.DataType) -> bool:
+def _is_plain(kind: "pa.DataType") -> bool:
+    import pyarrow as pa
+
     is_special = isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind) or "binary" in str(kind)
     return not (is_special or pa.types.is_nested(kind))
