@@ -15,6 +15,10 @@ from tests.cluster.rig import MARKER, background, free_port, is_listening, wait_
 from tests.support import TEXTPCI
 from textpci_dist import run
 from textpci_dist.cli import main
+from textpci_dist.engine.session import QUIET
+
+# Where Ray Data looks for a metrics server, if it is collecting usage.
+USAGE_QUERY_PORT = 9090
 
 
 def shareable_text(out):
@@ -22,31 +26,56 @@ def shareable_text(out):
     return "".join(file.read_text(errors="ignore") for file in files)
 
 
-def test_a_run_stays_on_loopback_and_shows_no_note_or_id(undisturbed, tmp_path):
+@pytest.fixture
+def bucket():
+    """An S3 server on loopback with the bucket `lab`, and the environment that leads to it."""
+    port = free_port()
+    endpoint = f"http://127.0.0.1:{port}"
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    account = {
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_REGION": "us-east-1",
+        "AWS_ACCESS_KEY_ID": "made",
+        "AWS_SECRET_ACCESS_KEY": "up",
+    }
+    server = [Path(sys.executable).with_name("moto_server"), "--host", "127.0.0.1", "--port", port]
+    with background(server, stderr=subprocess.DEVNULL) as process:
+        wait_until(lambda: is_listening(port), process)
+        keys = {"access_key": "made", "secret_key": "up"}
+        s3 = fs.S3FileSystem(endpoint_override=endpoint, region="us-east-1", allow_bucket_creation=True, **keys)
+        s3.create_dir("lab")
+        yield s3, account
+
+
+def test_a_run_on_s3_equals_a_local_one_stays_on_loopback_and_shows_no_note_or_id(undisturbed, bucket, tmp_path):
     if not shutil.which("strace"):
         assert not os.environ.get("CI")
         pytest.skip("needs strace")
-    study = write_both_analyses(tmp_path, patients={"include": [f"id != '{MARKER}p3'"]})
-    trace = [
-        "strace",
-        "-f",
-        "--seccomp-bpf",
-        "-e",
-        "trace=connect,bind,sendto,sendmsg,sendmmsg",
-        "-s0",
-        "-o",
-        tmp_path / "trace",
-    ]
+    s3, account = bucket
+    patients = {"path": "s3://lab/patients.csv", "include": [f"id != '{MARKER}nobody'"]}
+    study = write_both_analyses(tmp_path, patients=patients, notes={"path": "s3://lab/notes*.csv"})
+    for name in ("patients.csv", "notes.csv"):
+        fs.copy_files(str(tmp_path / name), f"lab/{name}", destination_filesystem=s3)
+    calls, log = "trace=connect,bind,sendto,sendmsg,sendmmsg", tmp_path / "trace"
+    command = ["strace", "-f", "--seccomp-bpf", "-s0", "-e", calls, "-o", log, TEXTPCI, "run", study]
+    # The run must keep quiet by itself, not by what the tests' own Ray has set.
+    environment = {name: value for name, value in os.environ.items() if name not in QUIET} | account
     ended = subprocess.run(
-        [*trace, TEXTPCI, "run", study, "--out", tmp_path / "out"], capture_output=True, text=True, check=True
+        [*command, "--out", "s3://lab/out"], env=environment, cwd=tmp_path, capture_output=True, text=True, check=True
     )
 
-    found = re.findall(r'inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"', (tmp_path / "trace").read_text())
+    found = re.findall(r'inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"', log.read_text())
     addresses = {ipaddress.ip_address(address.removeprefix("::ffff:")) for address in found}
     assert addresses
     assert all(address.is_loopback for address in addresses), addresses
-    assert MARKER in (tmp_path / "out/private/proxy_scores.csv").read_text()
-    assert MARKER not in shareable_text(tmp_path / "out") + ended.stdout + ended.stderr
+    assert f"htons({USAGE_QUERY_PORT})" not in log.read_text()
+
+    (out := tmp_path / "out").mkdir()
+    fs.copy_files("lab/out", str(out), source_filesystem=s3)
+    assert (out / "estimates.csv").read_bytes() == (undisturbed.out / "estimates.csv").read_bytes()
+    assert not (tmp_path / "s3:").exists()
+    assert MARKER in (out / "private/proxy_scores.csv").read_text()
+    assert MARKER not in shareable_text(out) + ended.stdout + ended.stderr
 
 
 @pytest.mark.parametrize(
@@ -66,7 +95,7 @@ def test_a_malformed_row_is_refused_without_being_shown(shared_ray, tmp_path, ca
     assert main(["run", str(study), "--out", str(tmp_path / "out")]) == 2
     terminal = "".join(capfd.readouterr())
     assert message in terminal
-    assert MARKER not in terminal + shareable_text(tmp_path / "out")
+    assert (MARKER in terminal, shareable_text(tmp_path / "out")) == (False, "")
 
 
 def test_odd_notes_are_handled_and_rare_things_withheld(undisturbed, tmp_path, capsys):
@@ -100,38 +129,3 @@ def test_odd_notes_are_handled_and_rare_things_withheld(undisturbed, tmp_path, c
     (tmp_path / "notes.csv.gz").write_bytes(content[:-500])
     assert main(["run", str(study), "--out", str(out)]) == 2
     assert "notes.csv.gz is a truncated or damaged gzip file" in capsys.readouterr().err
-
-
-def test_inputs_and_outputs_on_s3(undisturbed, tmp_path):
-    port = free_port()
-    endpoint = f"http://127.0.0.1:{port}"
-    account = {
-        "AWS_ENDPOINT_URL": endpoint,
-        "AWS_REGION": "us-east-1",
-        "AWS_ACCESS_KEY_ID": "made",
-        "AWS_SECRET_ACCESS_KEY": "up",
-    }
-    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-    server = [Path(sys.executable).with_name("moto_server"), "--host", "127.0.0.1", "--port", port]
-    with background(server, stderr=subprocess.DEVNULL) as process:
-        wait_until(lambda: is_listening(port), process)
-        s3 = fs.S3FileSystem(
-            endpoint_override=endpoint,
-            region="us-east-1",
-            access_key="made",
-            secret_key="up",
-            allow_bucket_creation=True,
-        )
-        s3.create_dir("lab")
-        study = write_both_analyses(
-            tmp_path, patients={"path": "s3://lab/patients.csv"}, notes={"path": "s3://lab/notes*.csv"}
-        )
-        for name in ("patients.csv", "notes.csv"):
-            fs.copy_files(str(tmp_path / name), f"lab/{name}", destination_filesystem=s3)
-        for scores in (undisturbed.out / "private/scores").glob("*/*"):
-            fs.copy_files(str(scores), f"lab/{scores.relative_to(undisturbed.out.parent)}", destination_filesystem=s3)
-        subprocess.run(
-            [TEXTPCI, "run", study, "--out", "s3://lab/out"], env=os.environ | account, cwd=tmp_path, check=True
-        )
-        assert s3.open_input_file("lab/out/estimates.csv").read() == (undisturbed.out / "estimates.csv").read_bytes()
-    assert not (tmp_path / "s3:").exists()

@@ -53,10 +53,12 @@ def private_environment(folder: Path) -> dict[str, str]:
 @contextmanager
 def ray_session(address: str | None, cpus: int | None) -> Iterator[None]:
     """A connection to Ray. One that the caller has already made is used, and left open."""
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        yield
-        return
     with ExitStack() as stack:
+        # For the whole session: at each stage Ray Data asks again, in this process, whether to collect usage.
+        stack.enter_context(_environment(QUIET))
+        if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+            yield
+            return
         stack.enter_context(_interrupt_on_sigterm())
         with _without_banners():
             if address in (None, "local"):
@@ -104,7 +106,6 @@ def _private_folder(stack: ExitStack, parent: str) -> str:
 
 
 def _join(stack: ExitStack, address: str) -> None:
-    os.environ.update(QUIET)
     import ray
 
     stack.callback(ray.shutdown)
@@ -123,7 +124,7 @@ def _environment(settings: Mapping[str, str]) -> Iterator[None]:
     finally:
         for name, value in before.items():
             if value is None:
-                del os.environ[name]
+                os.environ.pop(name, None)
             else:
                 os.environ[name] = value
 
