@@ -47,6 +47,8 @@ def private_environment(folder: Path) -> dict[str, str]:
         **LOOPBACK,
         "HOME": str(folder),
         "RAY_worker_niceness": "0",
+        # A new worker spends seconds on imports, so let the old ones outlast a short stage that does not use them.
+        "RAY_idle_worker_killing_time_threshold_ms": "60000",
     }
 
 
