@@ -14,7 +14,7 @@ demo: $(INSTALLED)
 	$(BIN)/textpci demo --out demo-output
 
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 # The extra needs an older NumPy, so this also checks the core on that.
 test-scispacy:
@@ -44,8 +44,9 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# pip would compile on one core, and the libraries' tests too. A few of their files are not meant to compile.
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	$(BIN)/python -m compileall -q textpci_dist
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	-$(BIN)/python -m compileall -qq -j0 -x '/tests/' textpci_dist .venv/lib
 	touch $@

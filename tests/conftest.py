@@ -8,9 +8,10 @@ from textpci_dist.engine.session import ray_session
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep the tests of one folder, which share their fixtures, in one process."""
+    """Keep the tests of one folder, which share their fixtures, in one process. The slowest folders start first."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+    items.sort(key=lambda item: item.path.parent.name not in ("cluster", "workflows", "manual"))
 
 
 @pytest.fixture(scope="session")

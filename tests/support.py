@@ -9,8 +9,11 @@ import polars as pl
 from scipy.special import expit
 
 from textpci_dist.schemas import ROW
+from textpci_dist.study.loading import load_study
 from textpci_dist.study.tables import Spelling
 from textpci_dist.values.column import Column, Table
+from textpci_dist.workflows.context import open_context
+from textpci_dist.workflows.stages import estimate, prepare
 
 TEXTPCI = str(Path(sys.executable).with_name("textpci"))
 SMALL_T5 = "google/flan-t5-small"
@@ -88,6 +91,13 @@ def write_text_study(folder, tables=None, **sections):
     for name, frame in zip(("patients.csv", "notes.csv"), tables or text_tables(), strict=True):
         frame.write_csv(folder / name)
     return write_study(folder, changed(TEXT_STUDY, **sections))
+
+
+def results_of(study, out, **resources):
+    """What `run` returns, less the seconds that drawing its report takes."""
+    with open_context(out, progress=False, **resources) as context:
+        settings = load_study(study)
+        return estimate(settings, prepare(settings, context), context)
 
 
 def primary(results):

@@ -12,6 +12,8 @@ from tests.support import text_tables, write_text_study
 
 MARKER = "zq7marker"
 SMALL_SHARDS = ["--shard-megabytes", "0.01"]
+# Above the ports of Ray's workers, and below those that the system may hand to anyone before ours is bound.
+_PORTS = iter(range(21_000, 32_000))
 
 
 def write_both_analyses(folder, **sections):
@@ -53,14 +55,31 @@ def wait_until(condition, process, seconds=240):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in _PORTS:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("no port is free")
 
 
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def titled(processes, start):
+    """Those whose command line starts so. Any may end while we look."""
+    found = []
+    for process in processes:
+        with suppress(psutil.Error):
+            found += [process] if "".join(process.cmdline()[:1]).rsplit("/")[-1].startswith(start) else []
+    return found
+
+
+def kill(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 @contextmanager
@@ -71,7 +90,5 @@ def background(command, **options):
         yield process
     finally:
         with suppress(psutil.NoSuchProcess):
-            for member in (*process.children(recursive=True), process):
-                with suppress(psutil.NoSuchProcess):
-                    member.kill()
+            kill([*process.children(recursive=True), process])
         process.wait()

@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import polars as pl
 import psutil
@@ -15,11 +14,12 @@ from tests.cluster.rig import (
     assert_same_results,
     background,
     finished_work,
+    kill,
     lend_scores,
     wait_until,
     write_both_analyses,
 )
-from tests.support import TEXTPCI, clinical_pipeline
+from tests.support import TEXTPCI, clinical_pipeline, results_of
 from textpci_dist import InputError, run
 from textpci_dist.cli import main
 from textpci_dist.engine import engine
@@ -40,9 +40,7 @@ def test_a_killed_driver_resumes(undisturbed, tmp_path):
         wait_until(lambda: len(finished_work(tmp_path, "terms")) >= 5, driver)
         orphans = driver.children(recursive=True)
         driver.kill()
-    for process in psutil.wait_procs(orphans, timeout=2)[1]:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
+    kill(psutil.wait_procs(orphans, timeout=2)[1])
     before = finished_work(tmp_path, *STAGES)
     assert not finished_work(tmp_path, "passages")
     assert main(arguments) == 0
@@ -78,11 +76,10 @@ def test_a_finished_study_does_not_start_ray(undisturbed, out, monkeypatch):
 def test_a_new_covariate_or_bootstrap_count_reads_nothing_again(out, tmp_path):
     before = finished_work(out, *STAGES)
     study = write_both_analyses(tmp_path, patients={"covariates": ["age", "z2"]})
+    first, second = pl.read_csv(out / "estimates.csv"), results_of(study, out).estimates
     study.write_text(study.read_text().replace('"bootstraps" = 100', '"bootstraps" = 60'))
-    old = (out / "estimates.csv").read_text()
-    run(study, out, progress=False)
+    assert len({estimates["ci_low"][0] for estimates in (first, second, results_of(study, out).estimates)}) == 3
     assert finished_work(out, *STAGES) == before
-    assert (out / "estimates.csv").read_text() != old
 
 
 def test_a_changed_note_is_the_only_one_scored_again(out, tmp_path):

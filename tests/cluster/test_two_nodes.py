@@ -1,14 +1,13 @@
 import os
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from tests.cluster.rig import SMALL_SHARDS, assert_same_results, background, finished_work, wait_until
+from tests.cluster.rig import SMALL_SHARDS, assert_same_results, background, finished_work, kill, titled, wait_until
 from tests.support import TEXTPCI
 
 
@@ -63,25 +62,15 @@ with Engine(Resources(os.environ["RAY_ADDRESS"]), progress=False) as engine:
 
 
 def test_a_run_outlives_a_node_in_the_text_stage_and_an_actor_in_labelling(cluster, undisturbed, tmp_path):
-    def working(parent, title):
-        found = []
-        for child in parent.children():
-            with suppress(psutil.Error):
-                found += [child] if "".join(child.cmdline()).startswith(title) else []
-        return found
-
     command = [TEXTPCI, "run", undisturbed.study, "--out", tmp_path, "--gpus", "0", *SMALL_SHARDS]
     with background(command, env=cluster.environment) as driver:
-        wait_until(lambda: finished_work(tmp_path, "terms") and working(cluster.worker, "ray::Map("), driver)
-        for process in (*cluster.worker.children(recursive=True), cluster.worker):
-            process.kill()
+        wait_until(lambda: finished_work(tmp_path, "terms") and titled(cluster.worker.children(), "ray::Map("), driver)
+        kill([cluster.worker, *cluster.worker.children(recursive=True)])
         terms_at_the_kill = len(finished_work(tmp_path, "terms"))
 
+        (head,) = set(titled(cluster.launcher.children(), "raylet")) - {cluster.worker}
+        (labeller,) = wait_until(lambda: titled(head.children(), "ray::MapWorker"), driver)
         scores = wait_until(lambda: finished_work(tmp_path, "scores"), driver)
-        head = next(
-            child for child in cluster.launcher.children() if child.name() == "raylet" and child != cluster.worker
-        )
-        (labeller,) = working(head, "ray::MapWorker")
         labeller.kill()
         before = finished_work(tmp_path, "terms", "passages")
         assert driver.wait(300) == os.EX_OK

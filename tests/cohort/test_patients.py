@@ -79,7 +79,7 @@ def test_other_treatments_leave_counted():
 
 
 def test_an_absent_arm_lists_the_values_found():
-    with pytest.raises(InputError, match=r"treated value '1'.*'M'"):
+    with pytest.raises(InputError, match=r"(?s)treated value '1'.*'M'"):
         patients.keep_arms(included(), Treatment(column="sex"))
 
 

@@ -35,6 +35,8 @@ def test_an_actor_builds_its_tool_once(engine, tmp_path):
 @pytest.mark.parametrize("kind", ["map_shards", "map_seeds"])
 def test_an_error_skips_the_remaining_jobs_and_leaves_none_running(engine, tmp_path, kind):
     def work(job):
+        while job == 0 and not any(tmp_path.iterdir()):
+            time.sleep(0.01)
         if job == 0:
             raise InputError("faulty")
         (tmp_path / f"{job}.begun").touch()
@@ -43,7 +45,7 @@ def test_an_error_skips_the_remaining_jobs_and_leaves_none_running(engine, tmp_p
 
     with pytest.raises(InputError, match="faulty"):
         getattr(engine, kind)("", work, range(60))
-    assert len(list(tmp_path.glob("*.begun"))) == len(list(tmp_path.glob("*.ended"))) < 59
+    assert 0 < len(list(tmp_path.glob("*.begun"))) == len(list(tmp_path.glob("*.ended"))) < 59
 
 
 def test_the_process_outlives_errors_that_come_just_as_other_tasks_finish(engine):

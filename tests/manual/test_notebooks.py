@@ -3,6 +3,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from jupyter_client import AsyncKernelManager
 from nbclient import NotebookClient
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
@@ -15,10 +16,13 @@ SHOWN = {
 
 
 @pytest.mark.parametrize("file", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda file: file.stem)
-def test_a_notebook_runs_on_the_public_api(file, tmp_path):
+def test_a_notebook_runs_on_the_public_api(file, tmp_path, tmp_path_factory):
     notebook = nbformat.read(file, as_version=4)
     assert not re.search(r"textpci_dist\.", "".join(cell.source for cell in notebook.cells))
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    # Over TCP, another process can take one of the kernel's ports between its choice and its use.
+    kernel = AsyncKernelManager(transport="ipc", ip=str(tmp_path_factory.mktemp("k") / "ipc"))
+    client = NotebookClient(notebook, km=kernel, timeout=300, resources={"metadata": {"path": tmp_path}})
+    client.execute(cleanup_kc=True)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert [output.text for output in outputs if output.output_type == "stream"] == []
     shown = str(outputs)

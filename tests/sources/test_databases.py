@@ -319,8 +319,8 @@ def test_the_settings_that_say_how_a_file_was_saved_hold_for_a_database(shared_r
         file.write_text(text.replace("\tx\n", '\t"x\n'), "utf-16")
     with pytest.raises(InputError, match="Set `encoding`"):
         derived(tmp_path, source)
-    saved = {"encoding": "utf-16", "quotes": False, "date_format": "%d.%m.%Y"}
-    cohort, read = derived(tmp_path, source, patients=saved, notes=saved)
+    saved = {"encoding": "utf-16", "date_format": "%d.%m.%Y"}
+    cohort, read = derived(tmp_path, source, patients=saved | {"quotes": False}, notes=saved)
     assert (cohort.patients.equals(clean.patients), len(read)) == (True, len(texts))
 
     write_omop(other := tmp_path / "other")

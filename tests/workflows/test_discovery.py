@@ -1,10 +1,12 @@
 """Confounder discovery from raw notes, on real Ray."""
 
+import shutil
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from tests.support import changed, clinical_pipeline, write_study
+from tests.support import changed, clinical_pipeline, results_of, write_study
 from textpci_dist import run
 from textpci_dist.simulate.hospital import simulate_hospital
 
@@ -18,10 +20,10 @@ STUDY = {
 }
 
 
-def discover(folder, patients=HOSPITAL.patients, notes=HOSPITAL.notes, resources=None, **sections):
+def write_hospital(folder, patients=HOSPITAL.patients, notes=HOSPITAL.notes, **sections):
     patients.write_csv(folder / "patients.csv")
     notes.write_csv(folder / "notes.csv")
-    return run(write_study(folder, changed(STUDY, **sections)), folder / "out", progress=False, **resources or {})
+    return write_study(folder, changed(STUDY, **sections))
 
 
 def intersection(results):
@@ -31,7 +33,12 @@ def intersection(results):
 @pytest.fixture(scope="module")
 def finished(shared_ray, tmp_path_factory):
     folder = tmp_path_factory.mktemp("discovery")
-    return folder, discover(folder)
+    return folder, run(write_hospital(folder), folder / "out", progress=False)
+
+
+@pytest.fixture
+def out(finished, tmp_path):
+    return shutil.copytree(finished[0] / "out", tmp_path / "out")
 
 
 def test_planted_confounders_are_found_with_private_examples(finished):
@@ -57,12 +64,12 @@ def test_late_notes_row_order_and_shard_size_change_no_estimate(finished, tmp_pa
         frame.sample(fraction=1, shuffle=True, seed=2)
         for frame in (HOSPITAL.patients, pl.concat([HOSPITAL.notes, late]))
     )
-    results = discover(tmp_path, *tables, resources={"shard_megabytes": 0.5})
+    results = results_of(write_hospital(tmp_path, *tables), tmp_path / "out", shard_megabytes=0.5)
     for name in ("estimates", "diagnostics", "terms"):
         assert_frame_equal(results.tables[name], finished[1].tables[name], check_exact=True)
 
 
-def test_several_pairs_with_forced_and_banned_terms(finished):
+def test_several_pairs_with_forced_and_banned_terms(out, tmp_path):
     arm = (
         pl.when((pl.col("arm") == "usual care") & (pl.int_range(pl.len()) % 2 == 0))
         .then(pl.lit("aspirin"))
@@ -74,12 +81,13 @@ def test_several_pairs_with_forced_and_banned_terms(finished):
         {"treated": "aspirin", "control": "usual care"},
     ]
     patients = HOSPITAL.patients.with_columns(arm=arm)
-    results = discover(
-        finished[0],
+    study = write_hospital(
+        tmp_path,
         patients,
         treatment={"treated": None, "control": None, "pairs": pairs},
         confounders={"force": ["Migraines"], "ban": ["text:anaemia", "dementya"]},
     )
+    results = run(study, out, progress=False)
     assert "text:anemia" not in results.terms["term"]
     assert "dementya" in results.diagnostics.filter(name="unused_bans")["message"][0]
     with_notes = patients.join(HOSPITAL.notes, on="patient_id", how="semi")
@@ -92,8 +100,9 @@ def test_several_pairs_with_forced_and_banned_terms(finished):
         )
 
 
-def test_the_scispacy_extractor_keeps_only_entities(finished):
-    results = discover(finished[0], confounders={"extractor": "scispacy", "model": str(clinical_pipeline(finished[0]))})
+def test_the_scispacy_extractor_keeps_only_entities(out, tmp_path):
+    study = write_hospital(tmp_path, confounders={"extractor": "scispacy", "model": str(clinical_pipeline(tmp_path))})
+    results = results_of(study, out)
     assert set(results.terms.filter(~pl.col("structured"))["term"]) == {
         "text:dementia",
         "text:anemia",
@@ -118,7 +127,7 @@ def test_glioma_grade_is_found_in_real_reports(shared_ray, reference_data, tmp_p
         "notes": {"path": str(reference_data / "tcga/notes.parquet"), "all_pre_treatment": True},
         "confounders": {"propensity": "logistic"},
     }
-    results = run(write_study(folder, study), folder / "out", progress=False)
+    results = results_of(write_study(folder, study), folder / "out")
     cox = {row["adjustment"]: row for row in results.estimates.filter(method="cox").rows(named=True)}
     assert (cox["structured"]["n"], round(cox["structured"]["estimate"], 2)) == (458, 1.74)
     assert "text:anaplastic" in intersection(results)

@@ -4,13 +4,13 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 
+from tests.cluster.rig import background, titled, wait_until
 from tests.support import TEXTPCI, proxy_frame, write_study
 
 COLUMN_STUDY = {
@@ -29,13 +29,10 @@ def test_an_interrupted_run_leaves_no_ray_behind(tmp_path, stop):
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     (temp := tmp_path / "too_long_a_path_for_sockets").mkdir()
     environment = os.environ | {"TMPDIR": str(temp)}
-    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen, env=environment) as driver:
-        children = []
-        while not any("attempt" in child.name() for child in children if child.is_running()):
-            assert driver.poll() is None
-            time.sleep(0.2)
-            children = driver.children(recursive=True)
-        raylet = next(child for child in children if child.name() == "raylet")
+    with background(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen, env=environment) as driver:
+        wait_until(lambda: titled(driver.children(recursive=True), "ray::attempt"), driver)
+        children = driver.children(recursive=True)
+        (raylet,) = titled(children, "raylet")
         flags = dict(part.split("=", 1) for part in raylet.cmdline() if "=" in part)
         folders = [Path(flags["--temp_dir"]).parent, Path(flags["--fallback_directory"])]
         modes = [folder.stat().st_mode & 0o777 for folder in folders]
@@ -43,7 +40,8 @@ def test_an_interrupted_run_leaves_no_ray_behind(tmp_path, stop):
         assert "Traceback" not in driver.communicate(timeout=60)[1]
     assert driver.returncode == 130
     alive = psutil.wait_procs(children, timeout=10)[1]
-    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+    # One that has ended, but that nobody has reaped, has no command line.
+    assert titled(alive, ("ray", "gcs", "python")) == []
     assert modes == [0o700, 0o700]
     assert folders[1].parent == temp
     assert not any(folder.exists() for folder in folders)
@@ -51,7 +49,7 @@ def test_an_interrupted_run_leaves_no_ray_behind(tmp_path, stop):
 
 def test_sigterm_before_ray_starts_exits_130_too(tmp_path):
     os.mkfifo(study := tmp_path / "study.toml")
-    with psutil.Popen([TEXTPCI, "run", study, "--out", tmp_path / "out"]) as driver, study.open("w"):
+    with background([TEXTPCI, "run", study, "--out", tmp_path / "out"]) as driver, study.open("w"):
         driver.terminate()
         assert driver.wait(60) == 130
 

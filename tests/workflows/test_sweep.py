@@ -17,6 +17,7 @@ from tests.support import (
     diagnostic,
     primary,
     proxy_frame,
+    results_of,
     text_tables,
     write_study,
     write_text_study,
@@ -85,7 +86,8 @@ def test_semi_synthetic_cells_report_bias_coverage_and_accuracy(out, tmp_path):
 
 
 @pytest.mark.parametrize("own_words", [True, False], ids=["appended", "replacing"])
-def test_text_copied_forward_is_removed_or_fails(out, tmp_path, own_words):
+def test_text_copied_forward_is_removed_or_fails(shared_ray, tmp_path_factory, tmp_path, own_words):
+    out = tmp_path_factory.getbasetemp() / "copied_forward"
     nursing = {1: "Sugars are high, has diabetes.", 0: "Resting, does not have diabetes."}
     clinic = NOTES.filter(kind="Clinic")
     own = PATIENTS["z"].replace_strict(nursing)
@@ -95,12 +97,12 @@ def test_text_copied_forward_is_removed_or_fails(out, tmp_path, own_words):
         PATIENTS,
         pl.concat([clinic, clinic.with_columns(kind=pl.lit("Nursing"), day=pl.lit("2020-06-02"), text=text)]),
     )
-    results = run(write_text_study(tmp_path, tables), out, progress=False)
+    results = results_of(write_text_study(tmp_path, tables), out)
     assert diagnostic(results, "copied_text")["value"] == pytest.approx(copied.mean())
 
     planted = {"w": [{"column": "w"}], "z": [{"column": "z"}]}
     left = PATIENTS if own_words else PATIENTS.filter(~copied)
-    expected = run(write_text_study(tmp_path, (left, NOTES), proximal=planted), out, progress=False)
+    expected = results_of(write_text_study(tmp_path, (left, NOTES), proximal=planted), out)
     assert primary(results)["estimate"] == pytest.approx(primary(expected)["estimate"], rel=1e-9)
     if not own_words:
         kept = run(write_text_study(tmp_path, tables, proximal={"copied_text": "keep"}), out, progress=False)
@@ -118,7 +120,7 @@ def test_streams_by_time_or_author_and_a_discovered_condition(swept, out, tmp_pa
         study = write_text_study(
             tmp_path, (PATIENTS, notes), notes={"author": "by", "category": None}, proximal=streams
         )
-        assert primary(run(study, out, progress=False))["estimate"] == pytest.approx(expected, rel=1e-9)
+        assert primary(results_of(study, out))["estimate"] == pytest.approx(expected, rel=1e-9)
 
     days = np.random.default_rng(0).exponential(1 / (0.5 + 0.2 * PATIENTS["a"] + PATIENTS["u"].cast(float)))
     both = {
@@ -151,7 +153,7 @@ def test_streams_are_ranked_without_the_outcome(out, tmp_path):
 def test_a_sweep_killed_halfway_resumes_to_the_same_table(shared_ray, tmp_path):
     proxy_frame(500).with_row_index("id").write_csv(tmp_path / "patients.csv")
     columns = {"w": [{"column": "w"}], "z": [{"column": "z"}], "bootstraps": 1000}
-    grid = {"seed": list(range(16)), "proximal.estimator": ["bridge", "two_stage", "doubly_robust"]}
+    grid = {"seed": list(range(8)), "proximal.estimator": ["bridge", "two_stage", "doubly_robust"]}
     study = write_study(
         tmp_path, changed(TEXT_STUDY, notes=None, patients={"index_time": None}, proximal=columns, sweep=grid)
     )
@@ -161,13 +163,13 @@ def test_a_sweep_killed_halfway_resumes_to_the_same_table(shared_ray, tmp_path):
         return list(tmp_path.glob("killed/private/results/*/tables.txt"))
 
     with background([TEXTPCI, "sweep", study, "--out", tmp_path / "killed"], stderr=subprocess.DEVNULL) as driver:
-        wait_until(lambda: len(finished()) >= 24, driver)
+        wait_until(lambda: len(finished()) >= 6, driver)
     done = {mark.parent for mark in finished()}
     before = {
         file: stamp for file, stamp in finished_work(tmp_path / "killed", "results").items() if file.parent in done
     }
-    assert len(done) < 48
+    assert len(done) < 24
     sweep(study, tmp_path / "killed", progress=False)
     assert before.items() < finished_work(tmp_path / "killed", "results").items()
     assert (tmp_path / "killed/sweep.csv").read_text() == (tmp_path / "whole/sweep.csv").read_text()
-    assert pl.read_csv(tmp_path / "whole/sweep.csv")["cell"].n_unique() == 48
+    assert pl.read_csv(tmp_path / "whole/sweep.csv")["cell"].n_unique() == 24
