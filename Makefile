@@ -44,9 +44,11 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# pip would compile on one core, and the libraries' tests too. A few of their files are not meant to compile.
+# The pip that comes with Python 3.11 takes twice as long, and any pip compiles on one core.
+# Some files in the libraries are for a later Python, and do not compile.
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
-	-$(BIN)/python -m compileall -qq -j0 -x '/tests/' textpci_dist .venv/lib
+	$(BIN)/python -m compileall -qq -j0 -x /tests/ textpci_dist .venv/lib || true
 	touch $@
