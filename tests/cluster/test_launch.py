@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -29,8 +30,8 @@ def test_a_job_takes_code_and_studies_along_and_no_data(tmp_path):
     for name in (*wanted, "notes.txt", "notes.pq", "export/notes.json", "jobs/a.xlsm", "studies/out/private/b"):
         (file := tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
         file.touch()
-    excludes = yaml.safe_load((ROOT / "jobs/runtime_env.yaml").read_text())["excludes"]
-    create_package(str(tmp_path / "clone"), tmp_path / "job.zip", include_gitignore=False, excludes=excludes)
+    shutil.copy(ROOT / ".rayignore", tmp_path / "clone")
+    create_package(str(tmp_path / "clone"), tmp_path / "job.zip", include_gitignore=False)
     assert sorted(zipfile.ZipFile(tmp_path / "job.zip").namelist()) == wanted
 
 
