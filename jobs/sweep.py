@@ -5,4 +5,5 @@ import sys
 from textpci_dist.cli import main
 
 if __name__ == "__main__":
-    sys.exit(main(["sweep", *sys.argv[1:]]))
+    sys.argv.insert(1, "sweep")
+    sys.exit(main())
