@@ -23,6 +23,16 @@ def test_tasks_run_elsewhere_and_return_in_order(engine):
     assert os.getpid() not in {pid for _, pid in results}
 
 
+def test_a_slow_task_holds_no_other_back(engine, tmp_path):
+    def work(job):
+        while job == 0 and not (tmp_path / "29").exists():
+            time.sleep(0.01)
+        (tmp_path / str(job)).touch()
+        return job
+
+    assert engine.map_seeds("", work, range(30)) == list(range(30))
+
+
 def test_an_actor_builds_its_tool_once(engine, tmp_path):
     def build(gpus):
         tool = os.urandom(8).hex()

@@ -106,17 +106,22 @@ class Engine:
         )
 
     def _few_ahead(self, tasks: Iterator[Any]) -> Iterator[Outcome]:
-        """Submit just enough tasks to keep every CPU busy, so that an error need only wait for those."""
+        """The outcomes in order. Just enough tasks are submitted to keep every CPU busy: an error waits for those."""
         ray = self._ray
         cpus = int(sum(node.get("CPU", 0) for node in self._nodes(ray)))
-        in_hand = deque(islice(tasks, _TASKS_AHEAD_A_CPU * cpus))
-        while in_hand:
-            outcome = ray.get(in_hand.popleft())
-            if outcome.error:
-                ray.wait(list(in_hand), num_returns=len(in_hand), fetch_local=False)
-            else:
-                in_hand.extend(islice(tasks, 1))
-            yield outcome
+        running = list(islice(tasks, _TASKS_AHEAD_A_CPU * max(1, cpus)))
+        order, ended, failed = deque(running), {}, False
+        while running:
+            (task,), running = ray.wait(running)
+            ended[task] = ray.get(task)
+            failed = failed or ended[task].error is not None
+            if not failed:
+                following = list(islice(tasks, 1))
+                running += following
+                order += following
+                while order and order[0] in ended:
+                    yield ended.pop(order.popleft())
+        yield from (ended[task] for task in order)
 
     def _map_rows(self, title: str, jobs: Sequence[Any], worker: Any, **options: Any) -> None:
         # The rows are made here and not by a read task, which a pool that holds every CPU would starve.
