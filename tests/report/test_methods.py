@@ -33,13 +33,18 @@ def discovery():
         (800, {"estimator": "two_stage", "odds_ratio_bounds": [1, 99]}, ["1,000 bootstrap", "unverified"], ["splines"]),
         (800, {"estimator": "doubly_robust", "bootstraps": 0}, ["cross-fitted"], ["two-stage"]),
         (800, {"bootstraps": 50}, ["50 bootstrap"], ["fixed"]),
-        (6000, {"bootstraps": 50}, ["held the covariates' fixed"], []),
+        (6000, {"bootstraps": 50}, ["held those of the covariates fixed"], []),
         (6000, {"bootstraps": 0}, ["Wald"], ["fixed"]),
     ],
 )
 def test_the_methods_follow_the_settings(n, settings, said, unsaid):
     text = paragraph(proximal(n, **settings), **TABLES, outcome={"column": "y"}, proximal=PROXIES | settings)
     assert [phrase for phrase in said + unsaid if phrase in text] == said
+
+
+def test_with_no_covariates_none_is_said_to_be_held():
+    results = proximal_effect(proxy_frame(6000), treatment="a", outcome="y", w="w", z="z", bootstraps=50)
+    assert "held_terms" not in results.diagnostics["name"]
 
 
 def test_the_methods_name_the_model_of_a_survival_outcome():
@@ -71,9 +76,9 @@ def test_the_length_of_a_stay_is_not_said_to_be_censored(discovery):
     [
         ({"max_document_frequency": 0.8}, "at most 80% of them"),
         ({"trim_sentences": 2}, "2 sentences from each end"),
-        ({"drop_lines": ["east wing"]}, "sentences that held east wing"),
-        ({"stop_words": ["ward"]}, "ward to the stop words"),
-        ({"synonyms": {"chf": "heart failure"}}, "chf as heart failure"),
+        ({"drop_lines": ["east wing"]}, "added 1 sentence-dropping phrase to"),
+        ({"stop_words": ["ward"]}, "added 1 stop word to"),
+        ({"synonyms": {"chf": "heart failure"}}, "added 1 synonym to"),
         ({"negation": "paper"}, "“denies”"),
         ({"columns": ["x0", "x1"]}, "also candidates: x0 and x1"),
     ],

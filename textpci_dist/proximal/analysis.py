@@ -64,8 +64,8 @@ def analyse(
         doubt.weak_proxy_interval(design, regressions),
         *map(doubt.tipping_point, tables.values()),
     ]
-    if any(refit.drift is not None for refit in refits):
-        message = "The resamples refitted the terms of the treatment and the proxies, and held the covariates' fixed."
+    if design.c.size and any(refit.drift is not None for refit in refits):
+        message = "The resamples refitted the treatment and proxy terms, and held those of the covariates fixed."
         checks.append(Diagnostic("held_terms", "not_evaluated", message))
     if design.redundant_covariates:
         message = f"Left out, being constant or implied by others: {', '.join(design.redundant_covariates)}."

@@ -228,14 +228,16 @@ def _terms(settings: Confounders, models: Mapping[str, Any]) -> Iterator[str]:
     )
     if settings.trim_sentences:
         yield f"We dropped {_some(settings.trim_sentences, 'sentence')} from each end of a note that had more."
-    if settings.drop_lines:
-        yield f"We dropped sentences that held {_series(settings.drop_lines, 'or')}."
     if settings.abbreviations:
         yield "Abbreviations that a note defined were expanded."
-    if settings.stop_words:
-        yield f"We added {_series(settings.stop_words)} to the stop words."
-    if settings.synonyms:
-        yield f"We read {_series(f'{word} as {meaning}' for word, meaning in settings.synonyms.items())}."
+    # Counted and not quoted, since users list the names of people and places here.
+    own = {
+        "stop word": settings.stop_words,
+        "synonym": settings.synonyms,
+        "sentence-dropping phrase": settings.drop_lines,
+    }
+    if counts := [_some(len(words), kind) for kind, words in own.items() if words]:
+        yield f"We added {_series(counts)} to the package's lists."
 
 
 def _checks(part: Part) -> Iterator[str]:
