@@ -56,7 +56,7 @@ def test_cells_share_scores_and_a_failed_one_is_recorded(swept, out, tmp_path):
 
 
 def test_a_failed_cell_does_not_name_a_category_that_few_patients_have(out, tmp_path):
-    notes = pl.concat([NOTES, NOTES.head(3).with_columns(kind=pl.lit("Transplant"))])
+    notes = pl.concat([NOTES, NOTES.head(3).with_columns(kind=pl.lit("Trans\nplant"))])
     grid = {"w": {"typed": {"proximal.w.1.categories": ["Transplnt"]}, "right": {}}}
     error = sweep(write_text_study(tmp_path, (PATIENTS, notes), sweep=grid), out, progress=False)["error"][0]
     assert error.endswith("'Clinic', 'Nursing', 1 rare or long value.")

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from textpci_dist.errors import did_you_mean
+from textpci_dist.errors import closest, did_you_mean
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.values.column import Column, fold
 from textpci_dist.values.numbers import TRUTH_WORDS
@@ -57,5 +57,8 @@ def list_labels(labels: pl.Series, holders: pl.Series, sought: str = "") -> str:
     names = [repr(label) for label in common]
     if others := len(counts) - len(common):
         names.append(f"{others:,} rare or long {'value' if others == 1 else 'values'}")
-    among = f"\n  Among the rare: {', '.join(map(repr, rare))}." if len(rare) else ""
-    return f"{', '.join(names) or 'no values'}.{among}{did_you_mean(sought, shown['label'])}"
+    listed = f"{', '.join(names) or 'no values'}.{did_you_mean(sought, common)}"
+    if rare.is_empty():
+        return listed
+    meant = "" if closest(sought, common) else did_you_mean(sought, rare.str.replace_all(r"\s+", " "))
+    return f"{listed}\n  Among the rare: {', '.join(map(repr, rare))}.{meant}"
