@@ -1,5 +1,6 @@
 """What the tests of whole processes and clusters share."""
 
+import os
 import shutil
 import socket
 import time
@@ -13,7 +14,7 @@ from tests.support import text_tables, write_text_study
 MARKER = "zq7marker"
 SMALL_SHARDS = ["--shard-megabytes", "0.01"]
 # Above the ports of Ray's workers, and below those that the system may hand to anyone before ours is bound.
-_PORTS = iter(range(21_000, 32_000))
+_PORTS = iter(range(21_000 + os.getpid() % 500 * 20, 32_000))
 
 
 def write_both_analyses(folder, **sections):
