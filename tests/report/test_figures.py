@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from matplotlib.text import Text
 
+from textpci_dist.report.figures.discovery import coefficients
 from textpci_dist.report.figures.drawing import STYLE
 from textpci_dist.report.figures.forest import forest
 from textpci_dist.report.figures.sweep import sweep_figure
@@ -44,6 +45,18 @@ def test_nor_at_any_scale_with_failed_estimates_and_a_trial(hostile, scale):
     assert label_faults(partial(forest, proximal.with_columns(values * scale))) == []
     assert label_faults(partial(forest, discovery, trial)) == []
     assert label_faults(partial(forest, discovery.with_columns(values ** min(scale / 30, 1)))) == []
+
+
+def test_terms_that_lie_together_each_get_a_label():
+    terms = pl.DataFrame(
+        {
+            "term": ["text:anemia", "text:dementia", "text:frailty", "struct:age"],
+            "treatment_coefficient": [-0.383, -0.316, -0.317, -0.08],
+            "outcome_coefficient": [0.317, 0.312, 0.322, 0.4],
+        }
+    ).with_columns(in_intersection=True, structured=False)
+    assert label_faults(partial(coefficients, terms)) == []
+    assert {label.get_text() for label in coefficients(terms).axes[0].texts} >= set(terms["term"])
 
 
 def test_nor_of_a_sweep(hostile):

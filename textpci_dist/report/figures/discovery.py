@@ -10,7 +10,10 @@ from textpci_dist.report.figures.drawing import ACCENT, CONTRAST, INK, MUTED, ca
 
 ARMS = {"treated": ACCENT, "control": CONTRAST}
 MOST_BALANCE_ROWS = 25
-_LABEL_OFFSETS = [(across, up) for up in (3, -10, -3) for across in (5, -5)]
+_BESIDE = [(across, up) for up in (3, -10, -3) for across in (5, -5)]
+_APART = [(across, up) for up in (16, -22, 28, -34) for across in (14, -14)]
+_LEADER = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 3}
+_CROWDED_PIXELS = 18
 
 
 def coefficients(terms: pl.DataFrame) -> Figure:
@@ -36,19 +39,26 @@ def coefficients(terms: pl.DataFrame) -> Figure:
 
 
 def _label_points(figure: Figure, axes: Axes, terms: pl.DataFrame) -> None:
-    """Label the intersection and the covariates on the first side that is free. With no room, the table serves."""
+    """Label the intersection and the covariates at the first free place. With no room, the table serves.
+
+    Where points crowd, a label stands apart, with a line to its own.
+    """
     figure.draw_without_rendering()
     frame, place = axes.get_window_extent(), ["treatment_coefficient", "outcome_coefficient"]
     centres = axes.transData.transform(terms.select(place).to_numpy().reshape(-1, 2))
     taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in centres]
     for term, x, y in terms.filter(pl.col("in_intersection") | pl.col("structured")).select("term", *place).rows()[:60]:
-        for offset in _LABEL_OFFSETS:
+        is_crowded = np.sum(np.hypot(*(centres - axes.transData.transform((x, y))).T) < _CROWDED_PIXELS) > 1
+        for offset in _APART + _BESIDE if is_crowded else _BESIDE + _APART:
             side = "left" if offset[0] > 0 else "right"
             label = axes.annotate(short(term), (x, y), offset, textcoords="offset points", ha=side, fontsize=8.5)
             box = label.get_window_extent()
             if frame.contains(box.x0, box.y0) and frame.contains(box.x1, box.y1) and not box.count_overlaps(taken):
                 label.set_bbox({"facecolor": "white", "linewidth": 0, "pad": 0.5})
                 taken.append(box.padded(1))
+                if offset in _APART:
+                    corner = offset[0], offset[1] + 3
+                    axes.annotate("", (x, y), corner, textcoords="offset points", arrowprops=_LEADER, zorder=1)
                 break
             label.remove()
 
