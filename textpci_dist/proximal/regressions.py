@@ -62,11 +62,9 @@ class Regressions:
 
     def effect(self, model: Model) -> Effect:
         """The effect, averaged over the cohort. Where it varies, who is in the cohort adds to its error."""
-        fit, v = self.equations.fit(model.x, model.q), self.equations.v
-        slopes = fit.beta[[model.x.index(column) for column in model.modifiers]]
-        return Effect(
-            float(fit.beta[0]), fit.moments @ fit.loadings[:, 0] + v[:, [*model.modifiers.values()]] @ slopes / len(v)
-        )
+        (beta, influence), v = self.equations.fit_first(model.x, model.q), self.equations.v
+        slopes = beta[[model.x.index(column) for column in model.modifiers]]
+        return Effect(float(beta[0]), influence + v[:, [*model.modifiers.values()]] @ slopes / len(v))
 
 
 def _may_modify(design: Design) -> np.ndarray:

@@ -43,6 +43,6 @@ def curvature(x: np.ndarray) -> np.ndarray:
     for column in x.T:
         if len(np.unique(column)) > MAX_DISCRETE_VALUES:
             knots = np.unique(np.quantile(column, [0, 1 / 3, 2 / 3, 1]))
-            bases.append(BSpline.design_matrix(column, np.pad(knots, 3, "edge"), 3).toarray()[:, 2:])
+            bases.append(BSpline(np.pad(knots, 3, "edge"), np.eye(len(knots) + 2)[:, 2:], 3)(column))
     splines = np.hstack(bases)
     return standardised(splines[:, independent_columns(np.hstack([x, splines]))[x.shape[1] :]])

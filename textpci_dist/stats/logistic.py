@@ -71,17 +71,15 @@ def refit_logistic(y: np.ndarray, x: np.ndarray, counts: np.ndarray, start: Logi
     return beta
 
 
-def _one_over_residual(signed: np.ndarray, beta: np.ndarray) -> np.ndarray:
-    """In single precision, which makes the exponential five times as fast. Sums over patients stay in double."""
-    odds = beta.astype(np.float32) @ signed.T.astype(np.float32)
-    with np.errstate(over="ignore"):
-        return np.add(np.exp(odds, out=odds), 1, out=odds)
-
-
 def _gradients(signed: np.ndarray, counts: np.ndarray, beta: np.ndarray) -> np.ndarray:
-    gradients = np.zeros(beta.shape)
-    for rows in row_chunks(len(signed)):
-        gradients += (counts[:, rows] / _one_over_residual(signed[rows], beta)).astype(float) @ signed[rows]
+    """Each chunk in single precision, which makes the exponential five times as fast. Their sum is in double."""
+    gradients, signed, beta = np.zeros(beta.shape), signed.astype(np.float32), beta.astype(np.float32)
+    with np.errstate(over="ignore"):
+        for rows in row_chunks(len(signed)):
+            odds = beta @ signed[rows].T
+            np.exp(odds, out=odds)
+            odds += 1
+            gradients += np.divide(counts[:, rows], odds, out=odds) @ signed[rows]
     return gradients
 
 
