@@ -57,7 +57,7 @@ def ray_cost() -> Iterator[Contest]:
             runs = (partial(_count_terms, mapper, work, part) for mapper in (engine.map_shards, in_this_process))
             yield Contest(f"text, {sum(len(job.notes) for job in part):,} notes", *runs, same_files)
 
-        frame = bootstrap_frame(20_000)
+        frame = bootstrap_frame(28_000)
         design = Design.of(frame["a"], frame["y"], None, frame[["w"]], frame[["z1"]], frame[COVARIATES])
         for replicates in (REPLICATES, REPLICATES // 10):
             runs = (partial(_interval, design, replicates, mapper) for mapper in (engine.map_seeds, in_this_process))
