@@ -106,7 +106,8 @@ def _with_covariates_held(regressions: Regressions, model: Model) -> Refit | Non
     explained = loadings @ gram[held][:, [*kept, -1]]
     refitted = {column: base for column, base in model.modifiers.items() if column not in held}
     fixed = [column for column in model.modifiers if column in held]
-    slopes = equations.fit_first(model.x, model.q)[0][[model.x.index(column) for column in fixed]]
+    beta, _ = equations.solve(model.x, model.q)
+    slopes = beta[[model.x.index(column) for column in fixed]]
     x, q = ([kept.index(column) for column in columns if column in kept] for columns in (model.x, model.q))
     modifiers = {kept.index(column): len(kept) + place for place, column in enumerate(refitted)}
     matrix = np.hstack([v[:, kept] - explained[:, :-1], v[:, [*refitted.values()]]])

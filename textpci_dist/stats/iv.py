@@ -34,9 +34,15 @@ class Equations:
     def gram(self) -> np.ndarray:
         return self.outcome.grams(self.v)[0]
 
+    def solve(self, x: list[int], q: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients of `fit` and their loadings, from the cross-products alone."""
+        projection, normal = _normal_equations(self.gram, x, q)
+        loadings = projection.T @ inverse(normal)
+        return self.gram[q, -1] @ loadings, loadings
+
     def fit(self, x: list[int], q: list[int]) -> Fit:
         """Two-stage least squares. With q equal to x, ordinary least squares."""
-        beta, loadings = self._solve(x, q)
+        beta, loadings = self.solve(x, q)
         return Fit(beta, self.outcome.moments(self.v[:, q], self._combined(x, beta)), loadings)
 
     def fit_first(self, x: list[int], q: list[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +50,7 @@ class Equations:
 
         Moments are linear in the instruments, so one combination of those will do in place of them all.
         """
-        beta, loadings = self._solve(x, q)
+        beta, loadings = self.solve(x, q)
         return beta, self.outcome.moments(self._combined(q, loadings[:, 0])[:, None], self._combined(x, beta))[:, 0]
 
     def first_stage(self, column: int, q: list[int]) -> Fit:
@@ -67,11 +73,6 @@ class Equations:
         moments = self.fit(x, q).moments @ np.linalg.svd(self.gram[np.ix_(q, x)])[0][:, -spare:]
         total = moments.sum(axis=0)
         return ChiSquare(float(total @ inverse(moments.T @ moments) @ total), spare)
-
-    def _solve(self, x: list[int], q: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        projection, normal = _normal_equations(self.gram, x, q)
-        loadings = projection.T @ inverse(normal)
-        return self.gram[q, -1] @ loadings, loadings
 
     def _combined(self, columns: list[int], weights: np.ndarray) -> np.ndarray:
         """The weighted sum of these columns, with no copy of them."""
