@@ -40,8 +40,8 @@ def test_an_interrupted_run_leaves_no_ray_behind(tmp_path, stop):
         assert "Traceback" not in driver.communicate(timeout=60)[1]
     assert driver.returncode == 130
     alive = psutil.wait_procs(children, timeout=10)[1]
-    # One that has ended, but that nobody has reaped, has no command line.
-    assert titled(alive, ("ray", "gcs", "python")) == []
+    # This leaves out only zombies, whose command line cannot be read.
+    assert titled(alive, "") == []
     assert modes == [0o700, 0o700]
     assert folders[1].parent == temp
     assert not any(folder.exists() for folder in folders)
