@@ -22,7 +22,7 @@ from textpci_dist.confounders.propensity import fit_propensity
 from textpci_dist.confounders.selection import select
 from textpci_dist.confounders.terms import column_matrix
 from textpci_dist.proximal.analysis import analyse
-from textpci_dist.proximal.design import Design
+from textpci_dist.proximal.design import ProximalDesign
 from textpci_dist.proximal.doubly_robust import doubly_robust
 from textpci_dist.results import Estimate, Results
 from textpci_dist.simulate.scenarios import DiscoveryScenario, ProximalScenario
@@ -67,7 +67,7 @@ def proximal_draw(scenario: ProximalScenario, rng: np.random.Generator) -> pl.Da
     frame = scenario.draw(rng)
     columns = frame.cast(pl.Float64)
     event = frame.get_column("event", default=None)
-    design = Design.of(frame["a"], columns["y"], event, columns[["w"]], columns["z1", "z2"], columns[["age"]])
+    design = ProximalDesign.of(frame["a"], columns["y"], event, columns[["w"]], columns["z1", "z2"], columns[["age"]])
     results = analyse(design, Estimation(bootstraps=0), 0)
     verdict, interval = results.estimates["verdict"][0], results.diagnostics.filter(name="anderson_rubin")
     row = partial(Estimate, adjustment="", estimand=design.estimand, n=design.n, verdict=verdict)
@@ -87,7 +87,7 @@ def discovery_draw(scenario: DiscoveryScenario, rng: np.random.Generator) -> pl.
     frame = scenario.draw(rng)
     structured, terms = (column_matrix(frame.select(names), scenario.n) for names in ("age", "^x.*$"))
     outcome = (frame[name].to_numpy() for name in ("a", "y", "event"))
-    design = discovery_design.Design.of(*outcome, structured, [terms], min_patients=5, seed=0)
+    design = discovery_design.DiscoveryDesign.of(*outcome, structured, [terms], min_patients=5, seed=0)
     paper = Confounders(repeats=1, intersection_lambda="lambda.1se")
     rows = []
     for recipe, settings, adjustment, methods in (

@@ -11,7 +11,7 @@ class TextPCIError(Exception):
 
 
 class InputError(TextPCIError):
-    """A fault in the study file, the data or the flags, which the user can mend. `faults` has each of several."""
+    """A fault in the study file, the data or the flags, which the user can fix. `faults` has each of several."""
 
     @property
     def faults(self) -> tuple[str, ...]:
@@ -26,7 +26,7 @@ class RunError(TextPCIError):
 
 
 class Faults:
-    """Faults in the input, gathered so that the user can mend them all at once."""
+    """Faults in the input, gathered so that the user can fix them all at once."""
 
     def __init__(self, messages: Iterable[str] = ()) -> None:
         self.messages: list[str] = []

@@ -12,7 +12,7 @@ from pairs import Contest, timed, within
 from peers.statistics import COVARIATES, bootstrap_frame
 from textpci_dist.engine.engine import Engine, Resources
 from textpci_dist.proximal.analysis import analyse
-from textpci_dist.proximal.design import Design
+from textpci_dist.proximal.design import ProximalDesign
 from textpci_dist.simulate.mimic import write_corpus
 from textpci_dist.sources.notes import Corpus
 from textpci_dist.stats.mapping import Mapper, in_this_process
@@ -35,7 +35,7 @@ def _count_terms(mapper: Callable[..., object], work: Callable[[ShardJob], None]
     return [job.output.digest() for job in jobs]
 
 
-def _interval(design: Design, replicates: int, mapper: Mapper) -> np.ndarray:
+def _interval(design: ProximalDesign, replicates: int, mapper: Mapper) -> np.ndarray:
     return analyse(design, Estimation(bootstraps=replicates), 0, mapper).estimates["ci_low", "ci_high"].to_numpy()
 
 
@@ -58,7 +58,7 @@ def ray_cost() -> Iterator[Contest]:
             yield Contest(f"text, {sum(len(job.notes) for job in part):,} notes", *runs, same_files)
 
         frame = bootstrap_frame(28_000)
-        design = Design.of(frame["a"], frame["y"], None, frame[["w"]], frame[["z1"]], frame[COVARIATES])
+        design = ProximalDesign.of(frame["a"], frame["y"], None, frame[["w"]], frame[["z1"]], frame[COVARIATES])
         for replicates in (REPLICATES, REPLICATES // 10):
             runs = (partial(_interval, design, replicates, mapper) for mapper in (engine.map_seeds, in_this_process))
             yield Contest(

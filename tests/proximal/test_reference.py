@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import diagnostic, primary, proxy_frame
 from textpci_dist import proximal_effect
-from textpci_dist.proximal.design import Design
+from textpci_dist.proximal.design import ProximalDesign
 from textpci_dist.proximal.regressions import Regressions
 
 
@@ -80,7 +80,7 @@ def test_additive_hazards_in_right_heart_catheterisation(reference_data):
 def test_rare_proxies_are_unbiased_and_covered():
     def fitted(seed):
         frame = proxy_frame(15_000, seed, rates=((0.17, 0.01), (0.48, 0.04)))
-        design = Design.in_order(frame["a"], frame["y"], None, frame[["w"]], frame[["z"]], frame[["age"]])
+        design = ProximalDesign.in_order(frame["a"], frame["y"], None, frame[["w"]], frame[["z"]], frame[["age"]])
         return Regressions.of(design, identified=True, bridge=True)
 
     draws = [

@@ -9,7 +9,7 @@ from tests.support import CODE, FORMULA, primary, proxy_frame, survival_frame
 from textpci_dist import find_confounders, proximal_effect
 from textpci_dist.report import wording
 from textpci_dist.report.exports import to_latex
-from textpci_dist.report.tables import Table
+from textpci_dist.report.tables import FormattedTable
 from textpci_dist.schemas import is_output_name
 from textpci_dist.study.tables import Outcome
 
@@ -45,7 +45,7 @@ def test_code_is_text_in_every_page_and_figure(hostile):
 
 
 def test_latex_commands_are_text():
-    table = Table("T", ["a"], "l", [[r"[\input{x}] 5% & $_#^~ <"]])
+    table = FormattedTable("T", ["a"], "l", [[r"[\input{x}] 5% & $_#^~ <"]])
     expected = r"{[\textbackslash{}input\{x\}] 5\% \& \$\_\#\textasciicircum{}\textasciitilde{} \textless{}} \\"
     assert expected in to_latex(table, "t").decode().splitlines()
 

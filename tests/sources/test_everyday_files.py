@@ -1,4 +1,4 @@
-"""One small study, saved in each way that people save it. Each gives the clean cohort, or a message with the mend."""
+"""One small study, saved in each way that people save it. Each gives the clean cohort, or a message with the fix."""
 
 import csv
 import gzip

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from textpci_dist.confounders import diagnostics, propensity, tables
-from textpci_dist.confounders.design import STRUCTURED_PREFIX, Design
-from textpci_dist.confounders.effects import Effect, effects
+from textpci_dist.confounders.design import STRUCTURED_PREFIX, DiscoveryDesign
+from textpci_dist.confounders.effects import HazardRatio, effects
 from textpci_dist.confounders.propensity import Propensity
 from textpci_dist.confounders.selection import Selection, select
 from textpci_dist.errors import InputError, did_you_mean
@@ -20,7 +20,7 @@ from textpci_dist.study.confounders import Confounders
 PRIMARY = ("cox", "struct+union")
 
 
-def adjustment_sets(design: Design, selection: Selection) -> dict[str, np.ndarray]:
+def adjustment_sets(design: DiscoveryDesign, selection: Selection) -> dict[str, np.ndarray]:
     return {
         "structured": design.structured,
         "intersect": selection.intersection,
@@ -33,11 +33,11 @@ def adjustment_sets(design: Design, selection: Selection) -> dict[str, np.ndarra
 class Adjuster:
     """Everything that is fitted under one adjustment set."""
 
-    design: Design
+    design: DiscoveryDesign
     settings: Confounders
     seed: int
 
-    def __call__(self, columns: np.ndarray) -> tuple[Propensity, dict[str, Effect]]:
+    def __call__(self, columns: np.ndarray) -> tuple[Propensity, dict[str, HazardRatio]]:
         models = propensity.MODELS if self.settings.propensity == "best" else [self.settings.propensity]
         x, treated = self.design.dense(columns), self.design.treated
         score = propensity.best(
@@ -47,7 +47,7 @@ class Adjuster:
 
 
 def analyse(
-    design: Design, settings: Confounders, forced: Collection[str], seed: int, mapper: Mapper = in_this_process
+    design: DiscoveryDesign, settings: Confounders, forced: Collection[str], seed: int, mapper: Mapper = in_this_process
 ) -> Results:
     for name in forced:
         if name not in design.names:
@@ -88,13 +88,13 @@ def analyse(
     return Results.of("confounders", estimates, checks, (), terms=tables.terms(design, selection), **details)
 
 
-def _weighting_verdict(by_method: dict[str, Effect]) -> str:
+def _weighting_verdict(by_method: dict[str, HazardRatio]) -> str:
     """Restricted means rest on the weights as `iptw` does, but not on proportional hazards."""
     checks = by_method["iptw"].checks
     return diagnostics.verdict([check for check in checks if check.name not in ("proportional_hazards", "separation")])
 
 
-def _about_the_selection(design: Design, selection: Selection) -> list[Diagnostic]:
+def _about_the_selection(design: DiscoveryDesign, selection: Selection) -> list[Diagnostic]:
     found = design.named(selection.intersection & ~design.structured & ~selection.forced)
     if found:
         message = f"These predict both treatment and survival: {', '.join(found)}."

@@ -15,7 +15,7 @@ MIN_EVENTS = MIN_ARM = 10
 
 
 @dataclass(frozen=True)
-class Design:
+class DiscoveryDesign:
     """`x` holds the structured covariates and the candidates."""
 
     treated: np.ndarray

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from textpci_dist.confounders import diagnostics
-from textpci_dist.confounders.design import Design
+from textpci_dist.confounders.design import DiscoveryDesign
 from textpci_dist.confounders.propensity import Propensity
 from textpci_dist.results import Diagnostic, Estimate
 from textpci_dist.stats.balance import standardised_differences
@@ -17,7 +17,7 @@ METHODS = ("matching", "iptw", "multi_cox", "cox")
 
 
 @dataclass(frozen=True)
-class Effect:
+class HazardRatio:
     """One method's log hazard ratio, with the checks that bear on it and the balance that it reached."""
 
     coefficient: Coefficient | None
@@ -35,7 +35,9 @@ class Effect:
         )
 
 
-def effects(design: Design, columns: np.ndarray, propensity: Propensity, caliper: float) -> dict[str, Effect]:
+def effects(
+    design: DiscoveryDesign, columns: np.ndarray, propensity: Propensity, caliper: float
+) -> dict[str, HazardRatio]:
     x, names, treated = design.dense(columns), design.named(columns), design.treated
     flagged = diagnostics.giveaways(x, treated) & ~design.structured[columns]
     shared = [
@@ -43,18 +45,18 @@ def effects(design: Design, columns: np.ndarray, propensity: Propensity, caliper
         diagnostics.treatment_giveaway([name for name, flag in zip(names, flagged, strict=True) if flag]),
     ]
 
-    def effect(fit: CoxFit | None, weights: np.ndarray | None, *, multivariate: bool) -> Effect:
+    def effect(fit: CoxFit | None, weights: np.ndarray | None, *, multivariate: bool) -> HazardRatio:
         checks = [*shared, diagnostics.separation(fit, [*(names if multivariate else []), "the treatment"])]
         checks.append(diagnostics.proportional_hazards(fit, robust=weights is not None))
         if multivariate and fit:
             checks.append(diagnostics.events_per_variable(int(design.event.sum()), fit))
         if weights is None:
-            return Effect(fit[-1] if fit else None, design.n, checks, None)
+            return HazardRatio(fit[-1] if fit else None, design.n, checks, None)
         checks.append(diagnostics.effective_sample_size(weights, treated))
         differences = standardised_differences(x, treated, weights) if weights.any() else None
         if differences is not None:
             checks.append(diagnostics.balance(differences, names))
-        return Effect(fit[-1] if fit else None, int(np.count_nonzero(weights)), checks, differences)
+        return HazardRatio(fit[-1] if fit else None, int(np.count_nonzero(weights)), checks, differences)
 
     # The treatment comes last, so that it is the column dropped if the covariates determine it.
     everything = np.column_stack([x, treated])
@@ -69,7 +71,7 @@ def effects(design: Design, columns: np.ndarray, propensity: Propensity, caliper
     }
 
 
-def _matched(design: Design, log_odds: np.ndarray, caliper: float) -> tuple[CoxFit | None, np.ndarray]:
+def _matched(design: DiscoveryDesign, log_odds: np.ndarray, caliper: float) -> tuple[CoxFit | None, np.ndarray]:
     """The fit to the matched pairs with variance clustered by pair, and a weight of 1 for each matched patient."""
     rows = match_pairs(log_odds, design.treated, caliper * log_odds.std(ddof=1)).ravel()
     weights = np.bincount(rows, minlength=design.n).astype(float)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textpci_dist.confounders.design import Design
+from textpci_dist.confounders.design import DiscoveryDesign
 from textpci_dist.stats.lasso import CrossValidation, Lasso
 from textpci_dist.stats.mapping import Mapper
 from textpci_dist.stats.resampling import stratified_folds
@@ -38,7 +38,7 @@ class Selection:
 class Repeats:
     """The two Lassos of one design, as work that tasks can share out."""
 
-    design: Design
+    design: DiscoveryDesign
     seed: int
 
     def lasso(self, model: str) -> Lasso:
@@ -62,7 +62,9 @@ class Repeats:
         return np.array([step.beta != 0 for step in self.lasso(model).steps(lambdas)])
 
 
-def select(design: Design, settings: Confounders, forced: Collection[str], seed: int, mapper: Mapper) -> Selection:
+def select(
+    design: DiscoveryDesign, settings: Confounders, forced: Collection[str], seed: int, mapper: Mapper
+) -> Selection:
     is_forced = np.array([name in forced for name in design.names], dtype=bool)
     if not design.names:
         nothing = dict.fromkeys(MODELS, np.empty(0))

@@ -8,8 +8,8 @@ import polars as pl
 from scipy.special import expit
 
 from textpci_dist.confounders import diagnostics
-from textpci_dist.confounders.design import Design
-from textpci_dist.confounders.effects import Effect
+from textpci_dist.confounders.design import DiscoveryDesign
+from textpci_dist.confounders.effects import HazardRatio
 from textpci_dist.confounders.propensity import Propensity
 from textpci_dist.confounders.selection import Selection
 from textpci_dist.errors import InputError
@@ -27,7 +27,7 @@ CURVE_POINTS = 50
 SCORE_BINS = 20
 
 
-def terms(design: Design, selection: Selection) -> pl.DataFrame:
+def terms(design: DiscoveryDesign, selection: Selection) -> pl.DataFrame:
     """Every column's frequencies; and per SD, the coefficients and hazard ratios of those that were chosen."""
     chosen = design.structured | selection.intersection | selection.union
     reported = (design.structured | selection.intersection)[chosen]
@@ -77,7 +77,7 @@ def _ratio(coefficient: Coefficient | None) -> list[float | None]:
     return [*np.exp([coefficient.value, *coefficient.interval]).tolist(), coefficient.p_value]
 
 
-def balance(design: Design, columns: np.ndarray, effects: Mapping[str, Effect]) -> pl.DataFrame:
+def balance(design: DiscoveryDesign, columns: np.ndarray, effects: Mapping[str, HazardRatio]) -> pl.DataFrame:
     before = standardised_differences(design.dense(columns), design.treated, np.ones(design.n))
     after = {"weighted": effects["iptw"].differences, "matched": effects["matching"].differences}
     return pl.DataFrame({"term": pl.Series(design.named(columns), dtype=pl.String), "before": before}).with_columns(
@@ -86,7 +86,7 @@ def balance(design: Design, columns: np.ndarray, effects: Mapping[str, Effect]) 
     )
 
 
-def score_histogram(design: Design, propensity: Propensity) -> pl.DataFrame:
+def score_histogram(design: DiscoveryDesign, propensity: Propensity) -> pl.DataFrame:
     """Patients by arm and propensity score. A count too small to share is null."""
     edges = np.linspace(0, 1, SCORE_BINS + 1)
     counts = {name: np.histogram(expit(propensity.log_odds[arm]), edges)[0] for name, arm in _arms(design).items()}
@@ -94,7 +94,7 @@ def score_histogram(design: Design, propensity: Propensity) -> pl.DataFrame:
     return pl.DataFrame({"low": edges[:-1], "high": edges[1:], **counts}).with_columns(shareable)
 
 
-def horizon(design: Design, chosen: float | None) -> float:
+def horizon(design: DiscoveryDesign, chosen: float | None) -> float:
     """By default, the time to which a tenth of each arm is still followed."""
     if chosen is None:
         return float(min(np.quantile(design.time[arm], 0.9) for arm in _arms(design).values()))
@@ -103,7 +103,7 @@ def horizon(design: Design, chosen: float | None) -> float:
     return chosen
 
 
-def survival(design: Design, propensity: Propensity, until: float) -> tuple[pl.DataFrame, pl.DataFrame]:
+def survival(design: DiscoveryDesign, propensity: Propensity, until: float) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The weighted curves, on a grid that hides each patient's own time, and their restricted means."""
     curves = {
         name: kaplan_meier(design.time[arm], design.event[arm], propensity.weights[arm])
@@ -120,5 +120,5 @@ def survival(design: Design, propensity: Propensity, until: float) -> tuple[pl.D
     )
 
 
-def _arms(design: Design) -> dict[str, np.ndarray]:
+def _arms(design: DiscoveryDesign) -> dict[str, np.ndarray]:
     return {"treated": design.treated, "control": ~design.treated}

@@ -28,26 +28,26 @@ def term_matrix(
     `shards` gives the counts (`patient`, `term`, `count`) afresh on each call, each patient's in one shard.
     """
     rows = patients.alias("patient").to_frame().with_row_index("row")
-    totals = pl.DataFrame(schema={"term": pl.String, "count": pl.Int64, "holders": pl.Int64})
+    totals = pl.DataFrame(schema={"term": pl.String, "count": pl.Int64, "patients_with_term": pl.Int64})
     for counts in shards():
         own = counts.join(rows, on="patient", how="semi")
-        own = own.select("term", pl.col("count").cast(pl.Int64), holders=pl.lit(1, pl.Int64))
+        own = own.select("term", pl.col("count").cast(pl.Int64), patients_with_term=pl.lit(1, pl.Int64))
         totals = pl.concat([totals, own]).group_by("term").sum()
 
     term = pl.col("term")
     allowed = totals.filter(
-        pl.col("holders") >= settings.min_patients,
+        pl.col("patients_with_term") >= settings.min_patients,
         ~term.is_in(list(banned)),
         # Banning a word bans the pairs that hold it.
         ~term.str.split(" ").list.eval(pl.element().is_in(list(banned))).list.any(),
     )
     commonest = (
-        allowed.filter(pl.col("holders") <= settings.max_document_frequency * len(patients))
+        allowed.filter(pl.col("patients_with_term") <= settings.max_document_frequency * len(patients))
         .sort("count", "term", descending=[True, False])
         .head(settings.max_terms)
     )
     vocabulary = pl.concat([commonest, allowed.filter(term.is_in(list(forced)))]).unique().sort("term")
-    idf = ((1 + len(patients)) / (1 + pl.col("holders"))).log() + 1
+    idf = ((1 + len(patients)) / (1 + pl.col("patients_with_term"))).log() + 1
     columns = vocabulary.select("term", idf=idf).with_row_index("column")
 
     def weighted(counts: pl.DataFrame) -> tuple[np.ndarray, sparse.csr_array]:

@@ -21,7 +21,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from textpci_dist.engine.cluster import Node, pinned_to, possible_nodes, running_nodes
 from textpci_dist.engine.pools import Needs, actors_on, size_pool
 from textpci_dist.engine.session import ray_session
-from textpci_dist.engine.workers import RETRIES, WORKERS_DIED, Attempts, Outcome, ShardWorker, attempt, thread_limits
+from textpci_dist.engine.workers import RETRIES, WORKERS_DIED, Attempts, Reply, ShardWorker, attempt, thread_limits
 from textpci_dist.errors import RunError
 from textpci_dist.store import Location
 
@@ -105,8 +105,8 @@ class Engine:
             runtime_env={"env_vars": thread_limits(pool.threads)},
         )
 
-    def _few_ahead(self, tasks: Iterator[Any]) -> Iterator[Outcome]:
-        """The outcomes in order. Just enough tasks are submitted to keep every CPU busy: an error waits for those."""
+    def _few_ahead(self, tasks: Iterator[Any]) -> Iterator[Reply]:
+        """The replies in order. Just enough tasks are submitted to keep every CPU busy: an error waits for those."""
         ray = self._ray
         cpus = int(sum(node.get("CPU", 0) for node in self._nodes(ray)))
         running = list(islice(tasks, _TASKS_AHEAD_A_CPU * max(1, cpus)))
@@ -128,18 +128,18 @@ class Engine:
         rows = [{"name": uuid.uuid4().hex, "job": pickle.dumps(job)} for job in jobs]
         done = self._data.from_items(rows, override_num_blocks=len(rows)).map(worker, **options)
         batches = done.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
-        outcomes = (pickle.loads(cell) for batch in batches for cell in batch["outcome"].to_pylist())
-        self._collect(title, self._ending_cleanly(outcomes, [row["name"] for row in rows]), len(jobs))
+        replies = (pickle.loads(cell) for batch in batches for cell in batch["reply"].to_pylist())
+        self._collect(title, self._ending_cleanly(replies, [row["name"] for row in rows]), len(jobs))
 
-    def _ending_cleanly(self, outcomes: Iterator[Outcome], names: Sequence[Any]) -> Iterator[Outcome]:
+    def _ending_cleanly(self, replies: Iterator[Reply], names: Sequence[Any]) -> Iterator[Reply]:
         """After an error, let the jobs in hand finish and the rest be skipped: left midway, Ray Data cancels them."""
-        for outcome in outcomes:
-            if outcome.error:
+        for reply in replies:
+            if reply.error:
                 self._ray.get(self._attempts.abandon.remote(names))
-                list(outcomes)
-            yield outcome
+                list(replies)
+            yield reply
 
-    def _collect(self, title: str, outcomes: Iterable[Outcome], total: int) -> list[Any]:
+    def _collect(self, title: str, replies: Iterable[Reply], total: int) -> list[Any]:
         columns = (
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -148,7 +148,7 @@ class Engine:
         )
         with Progress(*columns, console=Console(stderr=True), disable=not self._show_progress) as progress:
             try:
-                return [outcome.unwrap() for outcome in progress.track(outcomes, total, description=title)]
+                return [reply.unwrap() for reply in progress.track(replies, total, description=title)]
             except self._ray.exceptions.GetTimeoutError:
                 raise RunError(
                     f"{title}: the autoscaler gave no machine to run it on in {AUTOSCALER_PATIENCE_SECONDS} s."

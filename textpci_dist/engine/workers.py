@@ -16,7 +16,7 @@ WORKERS_DIED = "One piece of work killed every worker that took it, most likely 
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Reply:
     """A result or an error. Errors travel as values: Ray would log a raised one, with the cells it quotes."""
 
     result: Any = None
@@ -28,14 +28,14 @@ class Outcome:
         return self.result
 
 
-def attempt(work: Callable[[Any], Any], item: Any, visible: Sequence[Location] = ()) -> Outcome:
+def attempt(work: Callable[[Any], Any], item: Any, visible: Sequence[Location] = ()) -> Reply:
     try:
         require_visible(visible)
-        return Outcome(work(item))
+        return Reply(work(item))
     except TextPCIError as error:
-        return Outcome(error=error)
+        return Reply(error=error)
     except Exception as error:
-        return Outcome(error=RunError(f"A worker stopped on {describe_without_data(error)}."))
+        return Reply(error=RunError(f"A worker stopped on {describe_without_data(error)}."))
 
 
 def thread_limits(threads: int) -> dict[str, str]:
@@ -74,7 +74,7 @@ class ShardWorker:
         self._tool: Callable[[Any], Any] | None = None
 
     def __call__(self, row: Mapping[str, Any]) -> dict[str, bytes]:
-        return {"outcome": pickle.dumps(attempt(self._work, row, self._visible))}
+        return {"reply": pickle.dumps(attempt(self._work, row, self._visible))}
 
     def _work(self, row: Mapping[str, Any]) -> None:
         import ray

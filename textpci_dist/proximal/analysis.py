@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from textpci_dist.proximal import diagnostics, doubt
+from textpci_dist.proximal import diagnostics, sensitivity
 from textpci_dist.proximal.bootstrap import bootstrap, plan_refits
-from textpci_dist.proximal.design import Design
+from textpci_dist.proximal.design import ProximalDesign
 from textpci_dist.proximal.doubly_robust import doubly_robust
 from textpci_dist.proximal.effect import Effect
 from textpci_dist.proximal.odds_ratio import OddsRatio, odds_ratios
@@ -19,7 +19,7 @@ COMPARISONS = {"backdoor": "covariates", "backdoor_proxy": "covariates+w", "naiv
 
 
 def analyse(
-    design: Design,
+    design: ProximalDesign,
     settings: Estimation,
     seed: int,
     mapper: Mapper = in_this_process,
@@ -41,7 +41,7 @@ def analyse(
             cross_fitted[primary] = effects[primary]
         else:
             without_proxies = regressions.effect(regressions.models[primary].without_proxies())
-        tables["sensitivity"] = doubt.sensitivity_curve(effects[primary], without_proxies)
+        tables["sensitivity"] = sensitivity.sensitivity_curve(effects[primary], without_proxies)
 
     ratios = odds_ratios(design)
     fitted_ratios = [ratio for ratio in ratios if isinstance(ratio, OddsRatio)]
@@ -61,8 +61,8 @@ def analyse(
     checks += [
         *diagnostics.support(design),
         *about_the_text,
-        doubt.weak_proxy_interval(design, regressions),
-        *map(doubt.tipping_point, tables.values()),
+        sensitivity.weak_proxy_interval(design, regressions),
+        *map(sensitivity.tipping_point, tables.values()),
     ]
     if design.c.size and any(refit.drift is not None for refit in refits):
         message = "The resamples refitted the treatment and proxy terms, and held those of the covariates fixed."

@@ -8,7 +8,7 @@ import numpy as np
 
 from textpci_dist.proximal.effect import Effect
 from textpci_dist.proximal.odds_ratio import OddsRatio
-from textpci_dist.proximal.regressions import Model, Regressions
+from textpci_dist.proximal.regressions import Regressions, Specification
 from textpci_dist.stats.iv import Equations, contrasts_from_grams, inverse
 from textpci_dist.stats.mapping import Mapper
 from textpci_dist.stats.moments import MeanOutcome
@@ -26,7 +26,7 @@ class Refit:
     """Models that share one matrix. The mean of `drift` over a resample is added to their effects."""
 
     equations: Equations
-    models: Mapping[str, Model]
+    models: Mapping[str, Specification]
     drift: np.ndarray | None = None
 
     def __call__(self, counts: np.ndarray) -> Draws:
@@ -84,7 +84,7 @@ def plan_refits(regressions: Regressions) -> list[Refit]:
     return [Refit(Equations(equations.outcome, equations.v[:, :width].copy()), others), bridge]
 
 
-def _with_covariates_held(regressions: Regressions, model: Model) -> Refit | None:
+def _with_covariates_held(regressions: Regressions, model: Specification) -> Refit | None:
     """The same model on what the covariates' terms leave unexplained; None where that is not as good.
 
     By the Frisch-Waugh-Lovell theorem it has the same estimate, and each patient the same influence. The steps
@@ -113,6 +113,6 @@ def _with_covariates_held(regressions: Regressions, model: Model) -> Refit | Non
     matrix = np.hstack([v[:, kept] - explained[:, :-1], v[:, [*refitted.values()]]])
     return Refit(
         Equations(MeanOutcome(equations.outcome.y - explained[:, -1]), matrix),
-        {"bridge": Model(x, q, modifiers)},
+        {"bridge": Specification(x, q, modifiers)},
         v[:, [model.modifiers[column] for column in fixed]] @ slopes,
     )

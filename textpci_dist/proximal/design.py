@@ -8,7 +8,7 @@ import polars as pl
 
 from textpci_dist.errors import InputError
 from textpci_dist.stats.linear import independent_columns, standardised, with_intercept
-from textpci_dist.stats.moments import HazardOutcome, MeanOutcome, Outcome
+from textpci_dist.stats.moments import HazardOutcome, MeanOutcome, OutcomeEquations
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def _label(score: np.ndarray) -> np.ndarray | None:
 
 
 @dataclass(frozen=True)
-class Design:
+class ProximalDesign:
     """Treatment a, outcome y, proxies w and z, and standardised covariates c. With `event`, y is follow-up."""
 
     a: np.ndarray
@@ -93,7 +93,7 @@ class Design:
         return with_intercept(self.a, self.c)
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> OutcomeEquations:
         return MeanOutcome(self.y) if self.event is None else HazardOutcome(self.y, self.event)
 
     @property

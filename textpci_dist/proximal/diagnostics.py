@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textpci_dist.proximal.design import Design
+from textpci_dist.proximal.design import ProximalDesign
 from textpci_dist.proximal.regressions import Regressions
 from textpci_dist.results import SMALL_COUNT, Diagnostic, Verdict, finding
 from textpci_dist.stats.balance import equipoise
@@ -34,7 +34,7 @@ def strength(w: np.ndarray, z: np.ndarray, exogenous: np.ndarray) -> np.ndarray:
     return np.where(classical < MIN_FIRST_STAGE_F, np.minimum(robust, classical), robust)
 
 
-def support(design: Design) -> list[Diagnostic]:
+def support(design: ProximalDesign) -> list[Diagnostic]:
     """Whether the arms are large and alike enough for any comparison."""
     treated = design.a == 1
     counts = [treated.sum(), (~treated).sum()]
@@ -55,7 +55,7 @@ def support(design: Design) -> list[Diagnostic]:
     return [Diagnostic("overlap", finding(share >= MIN_EQUIPOISE), message, share)]
 
 
-def proxy_strength(design: Design) -> tuple[Diagnostic, bool]:
+def proxy_strength(design: ProximalDesign) -> tuple[Diagnostic, bool]:
     """The finding, and whether the two-stage estimate exists at all."""
     for proxies in (design.w, design.z):
         for name, score, varies in zip(proxies.names, proxies.scores.T, design.informative(proxies), strict=True):
@@ -74,26 +74,26 @@ def proxy_strength(design: Design) -> tuple[Diagnostic, bool]:
     return Diagnostic("proxy_strength", "pass", message, weakest), identified
 
 
-def arm_strength(design: Design) -> tuple[Diagnostic, bool]:
+def arm_strength(design: ProximalDesign) -> tuple[Diagnostic, bool]:
     """As `proxy_strength`, within each arm, for the estimators that fit a bridge in each."""
-    mend = 'If the effect can be taken as constant, `estimator = "two_stage"` pools the arms.'
+    fix = 'If the effect can be taken as constant, `estimator = "two_stage"` pools the arms.'
     statistics = []
     for arm in (design.a == 1, design.a == 0):
         w, z, c = design.w.scores[arm], design.z.scores[arm], design.c[arm]
         enough = arm.sum() >= MIN_ARM + c.shape[1] + z.shape[1]
         if not enough or not all(independent_columns(np.hstack([c, p]))[c.shape[1] :].all() for p in (w, z)):
             return Diagnostic(
-                "arm_strength", "fail", f"One arm is too small, or a proxy does not vary in it. {mend}"
+                "arm_strength", "fail", f"One arm is too small, or a proxy does not vary in it. {fix}"
             ), False
         statistics.append(strength(w, z, with_intercept(c)).min())
     weakest = float(min(statistics))
     if weakest < MIN_ARM_F:
-        message = f"In one arm the first-stage F is under {MIN_ARM_F}. {mend}"
+        message = f"In one arm the first-stage F is under {MIN_ARM_F}. {fix}"
         return Diagnostic("arm_strength", "fail", message, weakest), weakest > _NO_SIGNAL_F
     return Diagnostic("arm_strength", "pass", f"In both arms the first-stage F is at least {MIN_ARM_F}.", weakest), True
 
 
-def overidentification(design: Design, regressions: Regressions) -> Diagnostic:
+def overidentification(design: ProximalDesign, regressions: Regressions) -> Diagnostic:
     """Hansen's J, whose p-value is the finding's value."""
     model = regressions.models.get("two_stage")
     if model is None:
@@ -104,11 +104,11 @@ def overidentification(design: Design, regressions: Regressions) -> Diagnostic:
     test = regressions.equations.hansen_j(model.x, model.q)
     agree = test.p_value >= OVERIDENTIFICATION_LEVEL
     w, z = np.hsplit(residuals(np.hstack([design.w.scores, design.z.scores]), design.exogenous), [len(design.w.names)])
-    telling = sum(
+    informative = sum(
         any(strength(one[:, None], other[:, None], np.empty((design.n, 0)))[0] >= MIN_FIRST_STAGE_F for one in w.T)
         for other in z.T
     )
-    if agree and telling <= len(design.w.names):
+    if agree and informative <= len(design.w.names):
         message = "The spare Z says too little about W to disagree with anything, so its agreement shows nothing."
         return Diagnostic("overidentification", "not_evaluated", message, test.p_value)
     meaning = "agree on the effect" if agree else "give different effects, so at least one is not valid"

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from textpci_dist.proximal.design import Design
+from textpci_dist.proximal.design import ProximalDesign
 from textpci_dist.proximal.effect import Effect
 from textpci_dist.stats.iv import inverse
 from textpci_dist.stats.linear import curvature
@@ -20,7 +20,7 @@ FOLDS = 5
 MIN_PROPENSITY = 0.01
 
 
-def doubly_robust(design: Design, learner: str, seed: int) -> tuple[Effect, Effect]:
+def doubly_robust(design: ProximalDesign, learner: str, seed: int) -> tuple[Effect, Effect]:
     """The effect, and what the same models give with no proxies."""
     targets = np.column_stack([design.y, design.w.scores, design.z.scores])
     propensity, predicted = _cross_fitted(design, targets, learner, seed)
@@ -45,7 +45,9 @@ def _mean_of(terms: np.ndarray) -> Effect:
     return Effect(float(terms.mean()), (terms - terms.mean()) / len(terms))
 
 
-def _cross_fitted(design: Design, targets: np.ndarray, learner: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _cross_fitted(
+    design: ProximalDesign, targets: np.ndarray, learner: str, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
     """From the other folds: each patient's chance of treatment, and the targets' means in each arm."""
     x = np.column_stack([np.zeros(design.n), design.c, *([curvature(design.c)] if learner == "splines" else [])])
     classifier, regressor = _learners(learner, seed)

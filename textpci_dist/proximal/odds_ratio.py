@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textpci_dist.proximal.design import Design
+from textpci_dist.proximal.design import ProximalDesign
 from textpci_dist.results import Diagnostic, finding
 from textpci_dist.stats.linear import independent_columns, with_intercept
 from textpci_dist.stats.logistic import LogisticFit, fit_logistic, refit_logistic
@@ -51,7 +51,7 @@ class OddsRatio:
         return Diagnostic("odds_ratio", finding(passed), message, value, float(low), float(high), self.pair)
 
 
-def odds_ratios(design: Design) -> list[OddsRatio | Diagnostic]:
+def odds_ratios(design: ProximalDesign) -> list[OddsRatio | Diagnostic]:
     """For each Z and the W that it is most like, their fit, or the finding that there can be none."""
     # On a scale of 0 to 1, no covariate turns a bounded Newton step into a huge change in the odds.
     covariates, w, z = design.c / np.ptp(design.c, axis=0), design.w, design.z

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from textpci_dist.errors import InputError
 from textpci_dist.proximal.analysis import analyse
-from textpci_dist.proximal.design import Design
+from textpci_dist.proximal.design import ProximalDesign
 from textpci_dist.proximal.odds_ratio import OddsRatio, odds_ratios
 from textpci_dist.results import Diagnostic, Results
 from textpci_dist.stats.coverage import summarise_draws
@@ -25,7 +25,7 @@ COVARIATE_WEIGHT = 0.9
 class Experiment:
     """`design.y` holds the true label, and `drivers` the sum of the covariates that bear on treatment and outcome."""
 
-    design: Design
+    design: ProximalDesign
     drivers: np.ndarray
     estimation: Estimation
     settings: SemiSynthetic
@@ -55,7 +55,7 @@ class Experiment:
                 drivers += x if np.isin(x, (0, 1)).all() else standardised(x)
         # Until each draw replaces it, the treatment is a stand-in that no covariate can determine.
         stand_in = pl.Series(np.random.default_rng(0).random(len(truth)) < 0.5)
-        design = Design.in_order(stand_in, truth[order], None, w[order], z[order], c)
+        design = ProximalDesign.in_order(stand_in, truth[order], None, w[order], z[order], c)
         return cls(design, drivers, estimation, settings, seed, about_the_text)
 
     def __call__(self, mapper: Mapper) -> Results:

@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from textpci_dist.report.tables import Table
+from textpci_dist.report.tables import FormattedTable
 
 # A spreadsheet set to another separator begins a cell at a semicolon, a tab or a line break too.
 _FORMULA = r"((?:^|[;\t\r\n])[\s\"]*)([=+\-@])"
@@ -33,12 +33,12 @@ def to_csv(table: pl.DataFrame) -> bytes:
     return inert.rename(lambda name: re.sub(_FORMULA, r"\1'\2", name)).write_csv().encode()
 
 
-def formatted_csv(table: Table) -> bytes:
+def formatted_csv(table: FormattedTable) -> bytes:
     """With the byte-order mark from which Excel knows UTF-8."""
     return codecs.BOM_UTF8 + to_csv(pl.DataFrame(table.rows, dict.fromkeys(table.columns, pl.String), orient="row"))
 
 
-def to_latex(table: Table, title: str) -> bytes:
+def to_latex(table: FormattedTable, title: str) -> bytes:
     def line(cells: list[str], *, bold: bool = False) -> str:
         # The braces keep a cell that begins with [ or * from becoming an argument of the line break before it.
         return " & ".join(("\\textbf" if bold else "") + f"{{{_escaped(cell)}}}" for cell in cells) + r" \\"

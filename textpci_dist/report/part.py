@@ -13,7 +13,7 @@ from textpci_dist.report.figures import discovery
 from textpci_dist.report.figures.drawing import render
 from textpci_dist.report.figures.forest import forest
 from textpci_dist.report.figures.sensitivity import sensitivity
-from textpci_dist.report.tables import Table, tables_of
+from textpci_dist.report.tables import FormattedTable, tables_of
 from textpci_dist.results import Results
 from textpci_dist.study.tables import Benchmark, Treatment
 
@@ -34,7 +34,7 @@ class Part:
         return self.results.tables[table].filter(adjustment=self.primary["adjustment"])
 
     @cached_property
-    def tables(self) -> dict[str, Table]:
+    def tables(self) -> dict[str, FormattedTable]:
         return tables_of(self.results)
 
     @property

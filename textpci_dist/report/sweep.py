@@ -14,7 +14,7 @@ from textpci_dist.report.figures.drawing import render
 from textpci_dist.report.figures.sweep import sweep_figure
 from textpci_dist.report.folder import write_together
 from textpci_dist.report.page import render_page
-from textpci_dist.report.tables import Table
+from textpci_dist.report.tables import FormattedTable
 from textpci_dist.results import Results
 from textpci_dist.store import Location
 
@@ -75,7 +75,9 @@ def publish_sweep(folder: Location, table: pl.DataFrame, manifest: Mapping[str, 
     write_together(folder, files, manifest)
 
 
-def _headline_table(rows: Sequence[Mapping[str, Any]], labels: Mapping[int, str], axes: Sequence[str]) -> Table:
+def _headline_table(
+    rows: Sequence[Mapping[str, Any]], labels: Mapping[int, str], axes: Sequence[str]
+) -> FormattedTable:
     measures = _OF_A_SIMULATION if "truth" in rows[0] else {}
     several = len({(row["analysis"], row.get("comparison")) for row in rows if not row["error"]}) > 1
     cells = []
@@ -97,4 +99,4 @@ def _headline_table(rows: Sequence[Mapping[str, Any]], labels: Mapping[int, str]
         *measures.values(),
         "Verdict",
     ]
-    return Table("Primary estimates", columns, f"lrr{'r' * len(measures)}l", cells)
+    return FormattedTable("Primary estimates", columns, f"lrr{'r' * len(measures)}l", cells)

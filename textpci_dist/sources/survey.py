@@ -30,13 +30,13 @@ def _is_named(name: str, pattern: str) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Glance:
+class ColumnSummary:
     """A column, as its first rows show it."""
 
     name: str
     column: Column
     # Each row's patient, where a column seems to say; else its number.
-    holders: pl.Series
+    patients: pl.Series
 
     def is_named(self, pattern: str) -> bool:
         return _is_named(self.name, pattern)
@@ -86,14 +86,14 @@ class Glance:
         if self.text.n_unique() > _MOST_LABELS or self.is_date or self.words > 10 or self.is_named(_NEVER_QUOTED):
             return {}
         recorded = self.text.is_not_null()
-        counts = count_labels(self.column.cells.filter(recorded), self.holders.filter(recorded))
+        counts = count_labels(self.column.cells.filter(recorded), self.patients.filter(recorded))
         return dict(quotable(counts, SMALL_COUNT).rows())
 
 
 @dataclass(frozen=True)
 class Survey:
     settings: TableFile
-    columns: list[Glance]
+    columns: list[ColumnSummary]
 
 
 def survey(settings: TableFile) -> list[Survey]:
@@ -107,13 +107,13 @@ def survey(settings: TableFile) -> list[Survey]:
         if keys and (rows := kind.sample(kind.header(keys), keys)) is not None:
             ids = [rows[key] for pattern in (PATIENT, "id") for key in keys if _is_named(names[key], f"^({pattern})$")]
             columns = {key: Column(rows[key], rows[ROW], own.path, own, header.separator == ";") for key in keys}
-            surveys.append(Survey(own, [Glance(names[key], columns[key], [*ids, rows[ROW]][0]) for key in keys]))
+            surveys.append(Survey(own, [ColumnSummary(names[key], columns[key], [*ids, rows[ROW]][0]) for key in keys]))
     if not surveys:
         raise InputError(f"Found no table in {file}. It needs a row of column names, and rows of values under it.")
     return surveys
 
 
-def count_holders(batches: Iterable[pl.DataFrame]) -> dict[str, int]:
+def count_patients_by_label(batches: Iterable[pl.DataFrame]) -> dict[str, int]:
     """The quotable labels in batches of (patient, label), with the number of patients who hold each."""
     pairs = [pl.DataFrame(schema={"patient": pl.String, "label": pl.String})]
     for batch in batches:

@@ -1,4 +1,4 @@
-"""Linear instrumental variables with heteroskedasticity-robust (HC0) inference, for any of `moments.Outcome`."""
+"""Linear instrumental variables with heteroskedasticity-robust (HC0) inference, for any of `moments.OutcomeEquations`."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textpci_dist.stats.linear import REDUNDANT_SHARE, residuals
-from textpci_dist.stats.moments import Outcome
+from textpci_dist.stats.moments import OutcomeEquations
 from textpci_dist.stats.wald import ChiSquare
 
 _WELL_CONDITIONED = 1e7
@@ -27,7 +27,7 @@ class Fit:
 class Equations:
     """An outcome, and a matrix whose columns, named by their places, serve as regressors x and instruments q."""
 
-    outcome: Outcome
+    outcome: OutcomeEquations
     v: np.ndarray
 
     @cached_property

@@ -69,4 +69,4 @@ class HazardOutcome:
         return np.diff(self.time[self._firsts], prepend=0)
 
 
-Outcome = MeanOutcome | HazardOutcome
+OutcomeEquations = MeanOutcome | HazardOutcome

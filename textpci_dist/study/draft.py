@@ -46,7 +46,7 @@ def read_draft(settings: Mapping[str, Any], folder: Path) -> Draft:
             draft.faults.add(*map(_explain, found))
             # A misspelt key may be the one that is missing, so those come first.
             ordered = sorted(errors, key=lambda fault: fault["type"] != "extra_forbidden")
-            changed = sum(_mend(settings, fault, draft) for fault in ordered) > 0
+            changed = sum(_repair(settings, fault, draft) for fault in ordered) > 0
     broken: dict[str, Place] = {}
     for place, section in _sections(draft.study):
         if draft.is_whole(*place):
@@ -72,7 +72,7 @@ def _sections(value: Any, place: Place = ()) -> Iterator[tuple[Place, Section]]:
         yield place, value
 
 
-def _mend(settings: dict[str, Any], fault: Mapping[str, Any], draft: Draft) -> bool:
+def _repair(settings: dict[str, Any], fault: Mapping[str, Any], draft: Draft) -> bool:
     place, kind = fault["loc"], fault["type"]
     table = _table_at(settings, place[:-1])
     if place and isinstance(table, dict) and (key := place[-1]) in table:

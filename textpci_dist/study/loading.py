@@ -24,8 +24,8 @@ def read_toml(file: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"{file} is not UTF-8 text. Save the study file as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        mend = " Write a Windows path in single quotes." if "\\" in str(error) or "hex" in str(error) else ""
-        raise InputError(f"{file} is not valid TOML: {error}.{mend}") from None
+        fix = " Write a Windows path in single quotes." if "\\" in str(error) or "hex" in str(error) else ""
+        raise InputError(f"{file} is not valid TOML: {error}.{fix}") from None
 
 
 def validate(settings: Mapping[str, Any], *, source: str, folder: Path | None = None) -> Study:

@@ -23,7 +23,7 @@ def _sentences(notes: pl.DataFrame) -> pl.DataFrame:
     )
     words = pl.col("piece").str.to_lowercase().str.replace_all(r"\W+", " ").str.strip_chars()
     pieces = pieces.explode("piece").with_columns(
-        sentence=words.hash(), telling=words.str.count_matches(" ", literal=True) >= MIN_WORDS - 1
+        sentence=words.hash(), informative=words.str.count_matches(" ", literal=True) >= MIN_WORDS - 1
     )
     first_in_stream = pl.col("turn").min().over("patient", *_KEY)
     return pieces.with_columns(echo=first_in_stream > pl.col("turn").min().over("patient", "sentence"))
@@ -31,7 +31,7 @@ def _sentences(notes: pl.DataFrame) -> pl.DataFrame:
 
 def count_echoes(notes: pl.DataFrame) -> pl.DataFrame:
     """For each stream and sentence, how many patients have it as an echo and how many unprompted."""
-    once_a_patient = _sentences(notes).filter("telling").unique(["patient", *_KEY])
+    once_a_patient = _sentences(notes).filter("informative").unique(["patient", *_KEY])
     return (
         once_a_patient.group_by(_KEY)
         .agg(echoes=pl.col("echo").sum(), unprompted=pl.col("echo").not_().sum())

@@ -96,10 +96,10 @@ def _load(name: str) -> Any:
     config = min(folder.rglob("config.cfg"), key=lambda file: len(file.parts), default=None)
     if config is None:
         raise ValueError("it holds no config.cfg")
-    mended = dict(_quoted_booleans(spacy.util.load_config(config)["components"], "components"))
+    overrides = dict(_quoted_booleans(spacy.util.load_config(config)["components"], "components"))
     # NumPy's BLAS is twice as fast as the one that spaCy ships.
     with use_ops("numpy", use_blis=False):
-        return spacy.load(config.parent, exclude=_UNNEEDED, config=mended)
+        return spacy.load(config.parent, exclude=_UNNEEDED, config=overrides)
 
 
 def _quoted_booleans(section: dict[str, Any], path: str) -> Iterator[tuple[str, bool]]:

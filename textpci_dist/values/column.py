@@ -30,13 +30,13 @@ class Column:
         text = fold(self.cells.cast(pl.String))
         return text.set(text.is_in(missing_markers(self.spelling)).fill_null(False), None)
 
-    def refuse(self, faulty: pl.Series, problem: str, mend: str) -> NoReturn:
+    def refuse(self, faulty: pl.Series, problem: str, fix: str) -> NoReturn:
         """Raise an error that points at the first faulty row. It quotes no cell: any may identify a patient."""
         rows = self.rows.filter(faulty.fill_null(False))
         others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
         file, row = divmod(rows.sort()[0], ROWS_A_FILE)
         source = f"{self.source}, file {file} by name" if file else self.source
-        raise InputError(f"{source}, column '{self.cells.name}', row {row}{others}: {problem}. {mend}")
+        raise InputError(f"{source}, column '{self.cells.name}', row {row}{others}: {problem}. {fix}")
 
 
 @dataclass(frozen=True)

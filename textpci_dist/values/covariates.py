@@ -36,8 +36,8 @@ def covariate(column: Column, *, categorical: bool = False) -> pl.Series:
     text = column.text()
     measured = text.str.contains(rf"^(?:{DATE_SHAPE}|{_WITH_A_UNIT}$)")
     if text.n_unique() > 10 and 2 * measured.sum() > text.count():
-        mend = "Turn it into plain numbers or, under [patients], list the column in `categorical`."
-        column.refuse(measured, "a date, or a number with a unit, which would be taken for a category", mend)
+        fix = "Turn it into plain numbers or, under [patients], list the column in `categorical`."
+        column.refuse(measured, "a date, or a number with a unit, which would be taken for a category", fix)
     return _categories(column)
 
 

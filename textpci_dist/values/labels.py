@@ -29,31 +29,31 @@ def refuse_rounded_ids(ids: Column) -> None:
         ids.refuse(rounded, "the id is in scientific notation, and may have lost digits", "Export ids as text.")
 
 
-def count_labels(labels: pl.Series, holders: pl.Series) -> pl.DataFrame:
-    """Each `label` with the number of its `holders`, commonest first."""
+def count_labels(labels: pl.Series, patients: pl.Series) -> pl.DataFrame:
+    """Each `label` with the number of its `patients`, commonest first."""
     return (
-        pl.DataFrame({"label": labels.cast(pl.String).str.strip_chars(), "holders": holders})
+        pl.DataFrame({"label": labels.cast(pl.String).str.strip_chars(), "patients": patients})
         .filter(pl.col("label") != "")
         .group_by("label")
-        .agg(pl.col("holders").n_unique())
-        .sort("holders", "label", descending=[True, False])
+        .agg(pl.col("patients").n_unique())
+        .sort("patients", "label", descending=[True, False])
     )
 
 
-def quotable(counts: pl.DataFrame, least_holders: int = 2) -> pl.DataFrame:
+def quotable(counts: pl.DataFrame, least_patients: int = 2) -> pl.DataFrame:
     """A label that only one patient holds may be an id or a note in the wrong column, so it is withheld."""
     is_short = pl.col("label").str.len_chars() <= LISTED_LABEL_LENGTH
-    return counts.filter(pl.col("holders") >= least_holders, is_short).head(LISTED_LABELS)
+    return counts.filter(pl.col("patients") >= least_patients, is_short).head(LISTED_LABELS)
 
 
-def list_labels(labels: pl.Series, holders: pl.Series, sought: str = "") -> str:
+def list_labels(labels: pl.Series, patients: pl.Series, sought: str = "") -> str:
     """The end of an error message: the labels in a column, and the one most like that which was `sought`.
 
     Those too rare for a shareable file go on an indented line, which a sweep leaves out of its table.
     """
-    counts = count_labels(labels, holders)
+    counts = count_labels(labels, patients)
     shown = quotable(counts).sort("label")
-    common, rare = (shown.filter((pl.col("holders") < SMALL_COUNT) == is_rare)["label"] for is_rare in (False, True))
+    common, rare = (shown.filter((pl.col("patients") < SMALL_COUNT) == is_rare)["label"] for is_rare in (False, True))
     names = [repr(label) for label in common]
     if others := len(counts) - len(common):
         names.append(f"{others:,} rare or long {'value' if others == 1 else 'values'}")

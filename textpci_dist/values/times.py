@@ -22,7 +22,7 @@ _UNAMBIGUOUS = {
 }
 _DAY_AND_MONTH = r"^\d\d?-\d\d?-\d{4}$"
 # Three in five real dates have a day above 12. Far fewer may be typing errors, which settle nothing.
-_LEAST_TELLING_SHARE = 0.2
+_LEAST_UNAMBIGUOUS_SHARE = 0.2
 _SET_FORMAT = 'Set `date_format` in this table\'s section of the study, such as "%d/%m/%Y" or "%m/%d/%y".'
 _KNOWN_FAULTS = [
     (
@@ -47,9 +47,9 @@ def times(column: Column) -> pl.DataFrame:
     parsed = parts.select("text", clock=pl.col("date").dt.combine(_time_of_day()), offset=_offset())
     result = text.alias("text").to_frame().join(parsed, on="text", how="left", maintain_order="left")
     if (unread := text.is_not_null() & result["clock"].is_null()).any():
-        for shape, problem, mend in _KNOWN_FAULTS:
+        for shape, problem, fix in _KNOWN_FAULTS:
             if (faulty := unread & text.str.contains(shape)).any():
-                column.refuse(faulty, problem, mend)
+                column.refuse(faulty, problem, fix)
         column.refuse(unread, "not a date in a known spelling", f"Write dates like 2020-01-31. {_SET_FORMAT}")
     return result.drop("text")
 
@@ -79,8 +79,8 @@ def _dates(parts: pl.DataFrame, text: pl.Series, column: Column) -> pl.Series:
     if only_day_first.any() and only_month_first.any():
         rarer = min(only_day_first, only_month_first, key=pl.Series.sum)
         column.refuse(rows(rarer), "the column mixes day-first and month-first dates", "Write all one way.")
-    telling, ambiguous = rows(only_day_first | only_month_first), rows(day_first != month_first)
-    if telling.sum() < _LEAST_TELLING_SHARE * int((telling | ambiguous).sum()):
+    unambiguous, ambiguous = rows(only_day_first | only_month_first), rows(day_first != month_first)
+    if unambiguous.sum() < _LEAST_UNAMBIGUOUS_SHARE * int((unambiguous | ambiguous).sum()):
         column.refuse(ambiguous, "could be day-first or month-first", _SET_FORMAT)
     readings = [read(*spelling) for spelling in _UNAMBIGUOUS.items()]
     readings.append(day_first if only_day_first.any() else month_first)

@@ -5,7 +5,7 @@ from typing import Any
 
 from textpci_dist.cohort.baseline import baseline_table
 from textpci_dist.cohort.cohort import Cohort
-from textpci_dist.confounders.design import Design
+from textpci_dist.confounders.design import DiscoveryDesign
 from textpci_dist.confounders.terms import column_matrix, term_matrix
 from textpci_dist.errors import InputError, did_you_mean
 from textpci_dist.results import Diagnostic, Results
@@ -51,7 +51,9 @@ def _analyse(*arguments: Any) -> Results:
     return analyse(*arguments)
 
 
-def design_of(cohort: Cohort, text: TermCounts | None, settings: Confounders, forced: list[str], seed: int) -> Design:
+def design_of(
+    cohort: Cohort, text: TermCounts | None, settings: Confounders, forced: list[str], seed: int
+) -> DiscoveryDesign:
     people = cohort.patients
     banned = _candidate_names(settings.ban, settings, text)
     structured = column_matrix(dummy_coded(cohort.values("covariate")), len(people))
@@ -59,7 +61,7 @@ def design_of(cohort: Cohort, text: TermCounts | None, settings: Confounders, fo
     if text:
         candidates.append(term_matrix(text.shards, people["patient"], settings, _terms(forced), _terms(banned)))
     treated, time, event = (people[name].to_numpy() for name in ("treated", "time", "event"))
-    return Design.of(treated, time, event, structured, candidates, settings.min_patients, seed)
+    return DiscoveryDesign.of(treated, time, event, structured, candidates, settings.min_patients, seed)
 
 
 def _candidate_names(names: tuple[str, ...], settings: Confounders, text: TermCounts | None) -> list[str]:

@@ -11,7 +11,7 @@ from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.labelling.models import Model
 from textpci_dist.proximal import diagnostics
 from textpci_dist.proximal.analysis import analyse
-from textpci_dist.proximal.design import Design
+from textpci_dist.proximal.design import ProximalDesign
 from textpci_dist.proximal.semi_synthetic import Experiment
 from textpci_dist.results import Diagnostic, Results
 from textpci_dist.store import code_fingerprint, fingerprint
@@ -59,7 +59,7 @@ def proximal_analysis(cohort: Cohort, study: Study, comparison: str, checks: Seq
         compute = Experiment.of(y, w, z, c, estimation, experiment, study.seed, checks)
         about = Results.of("proximal", diagnostics=checks, attrition=cohort.attrition)
         return Analysis(fingerprint(compute, code), compute, about, comparison)
-    design = Design.of(people["treated"], y, event, w, z, c)
+    design = ProximalDesign.of(people["treated"], y, event, w, z, c)
     return Analysis(
         fingerprint(design, estimation, study.seed, checks, code),
         partial(analyse, design, estimation, study.seed, about_the_text=checks),

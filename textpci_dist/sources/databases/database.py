@@ -64,12 +64,12 @@ class Database(ABC):
         saved = self._notes if notes else self._tables
         files = files_named(table, self._listings[saved.path])
         if not files:
-            mend = (
+            fix = (
                 " Name the folder of the notes in `source.notes_path`."
                 if notes
                 else " Check `source.path` and `source.kind`."
             )
-            raise InputError(f"There is no table '{table}' under {saved.path}.{mend}")
+            raise InputError(f"There is no table '{table}' under {saved.path}.{fix}")
         if len(files) > 1:
             raise InputError(f"The table '{table}' is there twice, as {files[0]} and {files[1]}. Move one away.")
         return TableReader.open(format_of(files[0], saved), dict.fromkeys(columns, "source.kind"), optional)

@@ -4,7 +4,7 @@ from itertools import islice
 from typing import Any
 
 from textpci_dist.sources.databases.derive import open_database
-from textpci_dist.sources.survey import count_holders
+from textpci_dist.sources.survey import count_patients_by_label
 from textpci_dist.store import Location
 from textpci_dist.study.source import Source
 from textpci_dist.study.tables import TableFile
@@ -24,9 +24,9 @@ def database_facts(kind: str, encoding: str, path: str, notes_path: str | None =
     table, columns = database.drug_table
     if database.has_table(table):
         batches = islice(database.reader(table, columns).batches(), _DRUG_BATCHES)
-        drugs = count_holders(batch.select(columns) for batch in batches)
+        drugs = count_patients_by_label(batch.select(columns) for batch in batches)
     if has_notes:
-        categories = count_holders(database.notes().columns("patient", "category"))
+        categories = count_patients_by_label(database.notes().columns("patient", "category"))
     return {
         "source": source,
         "encoding": tables.encoding,

@@ -13,7 +13,7 @@ import jinja2
 from textpci_dist.errors import InputError
 from textpci_dist.sources.databases.derive import kind_in
 from textpci_dist.sources.files import tables_in
-from textpci_dist.sources.survey import Glance
+from textpci_dist.sources.survey import ColumnSummary
 from textpci_dist.store import Location
 from textpci_dist.study.section import UNDECIDED
 from textpci_dist.study.tables import known_encoding
@@ -35,8 +35,8 @@ def init(paths: Sequence[str], out: str = "study.toml", encoding: str = "utf-8")
     try:
         template, facts = _template_and_facts(paths, encoding)
     except InputError as error:
-        mend = "Set `encoding` in this table's section of the study"
-        raise InputError(str(error).replace(mend, "Give --encoding")) from None
+        fix = "Set `encoding` in this table's section of the study"
+        raise InputError(str(error).replace(fix, "Give --encoding")) from None
 
     def path(address: str) -> str:
         """Relative where the data lie under the study's folder, so that the two can move together."""
@@ -71,13 +71,13 @@ def _template_and_facts(paths: Sequence[str], encoding: str) -> tuple[str, dict[
     return "tables.toml", table_facts(paths, encoding)
 
 
-def _quoted(value: Glance | str | None) -> str:
+def _quoted(value: ColumnSummary | str | None) -> str:
     """A TOML string, on one line whatever it holds."""
-    text = value.name if isinstance(value, Glance) else UNDECIDED if value is None else value
+    text = value.name if isinstance(value, ColumnSummary) else UNDECIDED if value is None else value
     return json.dumps(text, ensure_ascii=not text.isprintable()).replace("\x7f", "\\u007f")
 
 
-def _listed(values: Collection[Glance | str], most: int | None = None, *, counts: bool = True) -> str:
+def _listed(values: Collection[ColumnSummary | str], most: int | None = None, *, counts: bool = True) -> str:
     items = [
         _quoted(value) + (f" ({values[value]:,})" if counts and isinstance(values, Mapping) else "")
         for value in islice(values, most)

@@ -5,7 +5,7 @@ from typing import Any
 
 from textpci_dist.errors import InputError
 from textpci_dist.sources.formats.header import key_of
-from textpci_dist.sources.survey import PATIENT, Glance, Survey, count_holders, survey
+from textpci_dist.sources.survey import PATIENT, ColumnSummary, Survey, count_patients_by_label, survey
 from textpci_dist.sources.tables import open_tables
 from textpci_dist.store import Location
 from textpci_dist.study.tables import TableFile
@@ -46,11 +46,11 @@ def table_facts(paths: Sequence[str], encoding: str) -> dict[str, Any]:
     }
 
 
-def _only(columns: Sequence[Glance]) -> Glance | None:
+def _only(columns: Sequence[ColumnSummary]) -> ColumnSummary | None:
     return columns[0] if len(columns) == 1 else None
 
 
-def _longest(table: Survey) -> Glance:
+def _longest(table: Survey) -> ColumnSummary:
     return max(table.columns, key=lambda column: column.words)
 
 
@@ -69,7 +69,7 @@ def _patients_and_notes(tables: list[Survey]) -> tuple[Survey, Survey | None]:
     return patients, notes
 
 
-def _ids(patients: Survey, notes: Survey | None) -> tuple[Glance | None, Glance | None]:
+def _ids(patients: Survey, notes: Survey | None) -> tuple[ColumnSummary | None, ColumnSummary | None]:
     """The id in each table. A wrong pair would give patients other people's notes, so the names must agree too."""
     unique = [column for column in patients.columns if len(column.ids) and column.ids.is_unique().all()]
     named = [column for column in unique if column.is_named(f"{PATIENT}|id") and not column.is_date]
@@ -81,7 +81,7 @@ def _ids(patients: Survey, notes: Survey | None) -> tuple[Glance | None, Glance 
     return patient_id, _only([column for column in linked if column.is_named(PATIENT)]) or _only(same_name)
 
 
-def _yes_and_no(treatment: Glance | None) -> list[str | None]:
+def _yes_and_no(treatment: ColumnSummary | None) -> list[str | None]:
     """Which arm is the treated one is plain only from a yes and a no."""
     if treatment is None or not treatment.is_flag:
         return [None, None]
@@ -89,7 +89,7 @@ def _yes_and_no(treatment: Glance | None) -> list[str | None]:
     return [spellings[label].strip() for label in "10"]
 
 
-def _note_facts(notes: Survey, patient: Glance | None) -> dict[str, Any]:
+def _note_facts(notes: Survey, patient: ColumnSummary | None) -> dict[str, Any]:
     text = _longest(notes)
     others = [column for column in notes.columns if column is not text and column is not patient]
     named = [column for column in others if column.is_named(_CATEGORY) and not column.is_date]
@@ -99,7 +99,7 @@ def _note_facts(notes: Survey, patient: Glance | None) -> dict[str, Any]:
         # Exports are often sorted by category, so the first rows do not show them all.
         keys = [key_of(patient.name), key_of(category.name)]
         readers = open_tables(notes.settings, dict.fromkeys(keys, "the first file"))
-        categories = count_holders(batch.select(keys) for reader in readers for batch in reader.batches())
+        categories = count_patients_by_label(batch.select(keys) for reader in readers for batch in reader.batches())
     dates = [column for column in others if column.is_date]
     return {
         "table": notes,

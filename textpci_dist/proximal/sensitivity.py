@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from textpci_dist.proximal.design import Design
+from textpci_dist.proximal.design import ProximalDesign
 from textpci_dist.proximal.effect import Effect
 from textpci_dist.proximal.regressions import Regressions
 from textpci_dist.results import Diagnostic
@@ -14,7 +14,7 @@ from textpci_dist.stats.wald import Z_95, ChiSquare
 _SHARES = np.arange(-50, 91) / 100
 
 
-def weak_proxy_interval(design: Design, regressions: Regressions) -> Diagnostic:
+def weak_proxy_interval(design: ProximalDesign, regressions: Regressions) -> Diagnostic:
     model, equations = regressions.models.get("two_stage"), regressions.equations
     interval: tuple[float, float] | None = -np.inf, np.inf
     if model and _some_signal(design):
@@ -30,7 +30,7 @@ def weak_proxy_interval(design: Design, regressions: Regressions) -> Diagnostic:
     return Diagnostic("anderson_rubin", "not_evaluated", message, None, *interval)
 
 
-def _some_signal(design: Design) -> bool:
+def _some_signal(design: ProximalDesign) -> bool:
     """By the classical test too, since the robust one is fooled by rare labels that never coincide."""
     spare = len(design.z.names) - len(design.w.names) + 1
     classical = first_stage_f(design.w.scores, design.z.scores, design.exogenous).classical
