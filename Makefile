@@ -20,7 +20,7 @@ test: $(INSTALLED)
 test-scispacy:
 	$(PYTHON) -m venv .venv-scispacy
 	.venv-scispacy/bin/pip install --quiet --constraint constraints.txt --editable '.[dev,scispacy]'
-	.venv-scispacy/bin/pytest tests/text tests/stats tests/confounders tests/workflows/test_discovery.py
+	.venv-scispacy/bin/pytest tests/text tests/stats tests/confounders tests/pipeline/test_discovery.py
 
 test-install:
 	PYTHON=$(PYTHON) tests/install.sh

@@ -11,7 +11,7 @@ def pytest_collection_modifyitems(items):
     """Keep the tests of one folder, which share their fixtures, in one process. The slowest folders start first."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
-    items.sort(key=lambda item: item.path.parent.name not in ("cluster", "workflows", "manual"))
+    items.sort(key=lambda item: item.path.parent.name not in ("cluster", "pipeline", "manual"))
 
 
 @pytest.fixture(scope="session")

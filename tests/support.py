@@ -8,12 +8,15 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from textpci_dist import pipeline
+from textpci_dist.analyses.proximal.design import ProximalDesign
+from textpci_dist.sample import Sample
 from textpci_dist.schemas import ROW
 from textpci_dist.study.loading import load_study
+from textpci_dist.study.plan import plan
 from textpci_dist.study.tables import Spelling
 from textpci_dist.values.column import Column, Table
-from textpci_dist.workflows.context import open_context
-from textpci_dist.workflows.stages import estimate, prepare
+from textpci_dist.workspace import open_workspace
 
 TEXTPCI = str(Path(sys.executable).with_name("textpci"))
 SMALL_T5 = "google/flan-t5-small"
@@ -95,9 +98,16 @@ def write_text_study(folder, tables=None, **sections):
 
 def results_of(study, out, **resources):
     """What `run` returns, less the seconds that drawing its report takes."""
-    with open_context(out, progress=False, **resources) as context:
+    with open_workspace(out, progress=False, **resources) as workspace:
         settings = load_study(study)
-        return estimate(settings, prepare(settings, context), context)
+        jobs = pipeline.prepare(settings, plan(settings), workspace).jobs(workspace.results)
+        return pipeline.estimate(settings, jobs, workspace.engine.map_seeds)
+
+
+def proximal_design(frame, w, z, covariates):
+    return ProximalDesign.of(
+        Sample(frame["a"], frame["y"], None, frame[covariates], frame[w], frame[z], pl.DataFrame())
+    )
 
 
 def primary(results):

@@ -3,43 +3,33 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from textpci_dist.errors import InputError, TextPCIError
-
 if TYPE_CHECKING:
-    from textpci_dist.results import Results
-    from textpci_dist.simulate.hospital import simulate_hospital
-    from textpci_dist.simulate.poster import poster_tables
-    from textpci_dist.workflows.check import check
-    from textpci_dist.workflows.frames import find_confounders, proximal_effect
-    from textpci_dist.workflows.run import run
-    from textpci_dist.workflows.streams import rank_streams
-    from textpci_dist.workflows.sweep import sweep
-
-__all__ = [
-    "InputError",
-    "Results",
-    "TextPCIError",
-    "check",
-    "find_confounders",
-    "poster_tables",
-    "proximal_effect",
-    "rank_streams",
-    "run",
-    "simulate_hospital",
-    "sweep",
-]
+    from textpci_dist.api.check import check as check
+    from textpci_dist.api.frames import find_confounders as find_confounders
+    from textpci_dist.api.frames import proximal_effect as proximal_effect
+    from textpci_dist.api.run import run as run
+    from textpci_dist.api.streams import rank_streams as rank_streams
+    from textpci_dist.api.sweep import sweep as sweep
+    from textpci_dist.errors import InputError as InputError
+    from textpci_dist.errors import TextPCIError as TextPCIError
+    from textpci_dist.results import Results as Results
+    from textpci_dist.simulate.hospital import simulate_hospital as simulate_hospital
+    from textpci_dist.simulate.poster import poster_tables as poster_tables
 
 _HOMES = {
+    "InputError": "errors",
+    "TextPCIError": "errors",
     "Results": "results",
-    "check": "workflows.check",
+    "check": "api.check",
+    "find_confounders": "api.frames",
+    "proximal_effect": "api.frames",
+    "rank_streams": "api.streams",
+    "run": "api.run",
+    "sweep": "api.sweep",
     "poster_tables": "simulate.poster",
     "simulate_hospital": "simulate.hospital",
-    "find_confounders": "workflows.frames",
-    "proximal_effect": "workflows.frames",
-    "rank_streams": "workflows.streams",
-    "run": "workflows.run",
-    "sweep": "workflows.sweep",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from textpci_dist.errors import InputError, TextPCIError, describe_without_data
-from textpci_dist.workflows import STAGES
+from textpci_dist.study import STAGES
 
 _RESUME = "Finished work is kept: run the same command again to resume."
 
@@ -40,36 +40,36 @@ def _stop(status: int, message: str) -> int:
 
 
 def _run(study: str, out: str, until: str = "estimation", **resources: Any) -> None:
+    from textpci_dist.api.run import run, run_until
     from textpci_dist.report.terminal import print_summary
-    from textpci_dist.workflows.run import run, run_until
 
     if until != "estimation":
         run_until(until, study, out, **resources)
         print(f"Stopped after the stage '{until}'. Run the same study into the same folder to carry on.")
         return
-    print_summary(run(study, out, **resources))
+    print_summary(run(study, out, **resources).sections())
     print(f"Report: {out.rstrip('/')}/report.html")
 
 
 def _demo(out: str, **resources: Any) -> None:
+    from textpci_dist.api.demo import demo
     from textpci_dist.report.terminal import print_summary
     from textpci_dist.simulate.patients import TRUTH
-    from textpci_dist.workflows.demo import demo
 
-    print_summary(demo(out, **resources), TRUTH)
+    print_summary(demo(out, **resources).sections(), TRUTH)
     print(f"Report: {out.rstrip('/')}/report.html")
 
 
 def _init(patients: str, notes: str | None, out: str, encoding: str) -> None:
-    from textpci_dist.workflows.init.draft import init
+    from textpci_dist.init.draft import init
 
     open_choices = init([patients, notes] if notes else [patients], out, encoding)
     print(f'Wrote {out}. Open it, replace each "<choose>" ({open_choices} in all), and run: textpci check {out}')
 
 
 def _check(study: str) -> None:
+    from textpci_dist.api.check import check
     from textpci_dist.report.terminal import print_check
-    from textpci_dist.workflows.check import check
 
     checked = check(study)
     print_check(checked.attrition, checked.arms, checked.streams)
@@ -77,7 +77,7 @@ def _check(study: str) -> None:
 
 
 def _sweep(study: str, out: str, **resources: Any) -> None:
-    from textpci_dist.workflows.sweep import sweep
+    from textpci_dist.api.sweep import sweep
 
     table = sweep(study, out, **resources)
     print(f"Of {table['cell'].n_unique():,} cells, {table['error'].count():,} did not run.")
@@ -85,15 +85,15 @@ def _sweep(study: str, out: str, **resources: Any) -> None:
 
 
 def _streams(study: str, out: str, **resources: Any) -> None:
+    from textpci_dist.api.streams import rank_streams
     from textpci_dist.report.terminal import print_table
-    from textpci_dist.workflows.streams import rank_streams
 
     print_table(rank_streams(study, out, **resources))
 
 
 def _simulate(out: str, notes: int, seed: int, patients: int | None) -> None:
     from textpci_dist.simulate.mimic import write_corpus
-    from textpci_dist.store import Location
+    from textpci_dist.store.location import Location
 
     folder = Location.of(out)
     if folder.exists() and (not folder.is_folder() or folder.files()):

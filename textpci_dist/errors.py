@@ -1,6 +1,7 @@
 """The package's errors. No message holds a note's text or a patient's id."""
 
 import difflib
+import textwrap
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,14 +12,24 @@ class TextPCIError(Exception):
 
 
 class InputError(TextPCIError):
-    """A fault in the study file, the data or the flags, which the user can fix. `faults` has each of several."""
+    """A fault in the study file, the data or the flags, which the user can fix. `faults` has each of several.
+
+    `private` adds counts or labels that are too rare for a shareable file, and `shareable` is the message without
+    them. `setting` is the key of the study that would fix the fault, where there is one.
+    """
+
+    def __init__(self, message: str, *, private: str = "", setting: str | None = None) -> None:
+        super().__init__(f"{message}\n{textwrap.indent(private, '  ')}" if private else message)
+        self.shareable, self.setting = " ".join(message.split()), setting
+        self.parts: list[InputError] = []
 
     @property
     def faults(self) -> tuple[str, ...]:
-        return self.args[1:] or self.args
+        return tuple(map(str, self.parts or [self]))
 
-    def __str__(self) -> str:
-        return self.args[0]
+
+class FollowOnError(InputError):
+    """A fault that an earlier one would explain. It is reported only if there was none."""
 
 
 class RunError(TextPCIError):
@@ -28,12 +39,13 @@ class RunError(TextPCIError):
 class Faults:
     """Faults in the input, gathered so that the user can fix them all at once."""
 
-    def __init__(self, messages: Iterable[str] = ()) -> None:
-        self.messages: list[str] = []
-        self.add(*messages)
+    def __init__(self, faults: Iterable[str | InputError] = ()) -> None:
+        self.found: dict[str, InputError] = {}
+        self.add(*faults)
 
-    def add(self, *messages: str) -> None:
-        self.messages = list(dict.fromkeys([*self.messages, *messages]))
+    def add(self, *faults: str | InputError) -> None:
+        for fault in faults:
+            self.found.setdefault(str(fault), InputError(fault) if isinstance(fault, str) else fault)
 
     @contextmanager
     def noting(self) -> Iterator[None]:
@@ -41,17 +53,20 @@ class Faults:
         try:
             yield
         except InputError as error:
-            self.add(*error.faults)
+            if not (isinstance(error, FollowOnError) and self.found):
+                self.add(*error.parts or [error])
 
     def raise_any(self, source: str | None = None) -> None:
-        if self.messages:
+        if self.found:
             raise self.error(source)
 
     def error(self, source: str | None = None) -> InputError:
-        count = "A fault" if len(self.messages) == 1 else f"{len(self.messages)} faults"
-        listed = [message.replace("\n", "\n    ") for message in self.messages]
-        text = "\n  - ".join([f"{count} in {source}:", *listed]) if source else "\n".join(self.messages)
-        return InputError(text, *self.messages)
+        count = "A fault" if len(self.found) == 1 else f"{len(self.found)} faults"
+        listed = [message.replace("\n", "\n    ") for message in self.found]
+        error = InputError("\n  - ".join([f"{count} in {source}:", *listed]) if source else "\n".join(self.found))
+        error.parts = list(self.found.values())
+        error.shareable = " ".join(part.shareable for part in error.parts)
+        return error
 
 
 def closest(name: str, choices: Iterable[str]) -> str | None:

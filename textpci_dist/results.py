@@ -1,18 +1,18 @@
 """What an analysis returns."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import polars as pl
 
 from textpci_dist import schemas
+from textpci_dist.checks import Diagnostic, Verdict
 
 # Fewer patients than this are never counted or named in a shareable output.
 SMALL_COUNT = 5
-
-Verdict = Literal["pass", "fail", "unverified"]
-Finding = Literal["pass", "fail", "not_evaluated"]
+# The `method` of the one row of a task whose data allowed no estimate.
+NOT_ESTIMATED = "not_estimated"
 
 
 @dataclass(frozen=True)
@@ -33,19 +33,6 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Diagnostic:
-    """One check. `subject` says what it is about, where an analysis makes it more than once."""
-
-    name: str
-    verdict: Finding
-    message: str
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
-    subject: str | None = None
-
-
-@dataclass(frozen=True)
 class Attrition:
     """The patients and notes left after one step of building the cohort."""
 
@@ -54,13 +41,9 @@ class Attrition:
     notes: int | None
 
 
-def finding(passed: bool) -> Finding:
-    return "pass" if passed else "fail"
-
-
 @dataclass(frozen=True)
 class Results:
-    """The tables of one or more analyses, by name. Each has the columns `analysis` and `comparison`."""
+    """The tables of one or more analyses, by name. Each row names its analysis, comparison, outcome and subgroup."""
 
     tables: Mapping[str, pl.DataFrame]
 
@@ -70,7 +53,7 @@ class Results:
 
     @property
     def diagnostics(self) -> pl.DataFrame:
-        return self.tables["diagnostics"]
+        return self.tables["diagnostics"].drop(*schemas.GUIDANCE)
 
     @property
     def attrition(self) -> pl.DataFrame:
@@ -83,23 +66,29 @@ class Results:
     @classmethod
     def of(
         cls,
-        analysis: str,
         estimates: Iterable[Estimate] = (),
         diagnostics: Iterable[Diagnostic] = (),
         attrition: Iterable[Attrition] = (),
         **tables: pl.DataFrame,
     ) -> Self:
-        def table(records: Iterable[Any], schema: pl.Schema) -> pl.DataFrame:
-            return pl.DataFrame([{"analysis": analysis, **asdict(record)} for record in records], schema)
-
         return cls(
             {
-                "estimates": table(estimates, schemas.ESTIMATES),
-                "diagnostics": table(diagnostics, schemas.DIAGNOSTICS),
-                "attrition": table(attrition, schemas.ATTRITION),
-                **{name: frame.with_columns(analysis=pl.lit(analysis)) for name, frame in tables.items()},
+                "estimates": pl.DataFrame(list(map(vars, estimates)), schemas.ESTIMATES),
+                "diagnostics": pl.DataFrame(
+                    [row.as_row() for row in diagnostics], schemas.DIAGNOSTICS | schemas.GUIDANCE
+                ),
+                "attrition": pl.DataFrame(list(map(vars, attrition)), schemas.ATTRITION),
+                **tables,
             }
         )
+
+    def packed(self) -> pl.DataFrame:
+        """All the tables as one row, which the store can keep as one piece."""
+        return pl.DataFrame([frame.to_struct(name).implode() for name, frame in self.tables.items()])
+
+    @classmethod
+    def unpacked(cls, row: pl.DataFrame) -> Self:
+        return cls({column.name: column.item().struct.unnest() for column in row})
 
     @classmethod
     def combine(cls, parts: Sequence["Results"]) -> Self:
@@ -111,23 +100,27 @@ class Results:
             }
         )
 
-    def labelled(self, **labels: str) -> Self:
-        columns = {name: pl.lit(label) for name, label in labels.items()}
-        return type(self)({name: frame.with_columns(**columns) for name, frame in self.tables.items()})
+    def labelled(self, **labels: str | None) -> Self:
+        columns = {name: pl.lit(label, pl.String) for name, label in labels.items()}
+        return self._each(lambda frame: frame.with_columns(**columns))
 
     def without_small_counts(self) -> Self:
         counts = pl.col("^(patients|notes|n)$")
-        shareable = pl.when(~counts.is_between(1, SMALL_COUNT - 1)).then(counts)
-        return type(self)({name: frame.with_columns(shareable) for name, frame in self.tables.items()})
+        return self._each(
+            lambda frame: frame.with_columns(pl.when(~counts.is_between(1, SMALL_COUNT - 1)).then(counts))
+        )
 
     def parts(self) -> list[Self]:
-        """The results of each analysis and comparison apart."""
-        labels = self.estimates.select("analysis", "comparison").unique(maintain_order=True)
+        """The results of each task apart."""
+        labels = self.estimates.select(schemas.TASK).unique(maintain_order=True)
         return [self.where(**row) for row in labels.rows(named=True)]
 
-    def where(self, **labels: str) -> Self:
-        """The rows of every table that carry these labels, such as `analysis="proximal"`."""
-        return type(self)({name: frame.filter(**labels) for name, frame in self.tables.items()})
+    def where(self, **labels: str | None) -> Self:
+        """The rows of every table that carry these labels, such as `analysis="proximal", subgroup=None`."""
+        return self._each(lambda frame: frame.filter(True, *(pl.col(k).eq_missing(v) for k, v in labels.items())))
+
+    def _each(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Self:
+        return replace(self, tables={name: change(frame) for name, frame in self.tables.items()})
 
     def __repr__(self) -> str:
         return f"{self.estimates}\n{self.diagnostics}"

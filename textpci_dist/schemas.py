@@ -1,7 +1,5 @@
 """The columns of the tables that pass between stages or reach the user."""
 
-import re
-
 import polars as pl
 
 # The place of a row in the user's file. Errors give it in place of the row's content.
@@ -54,18 +52,12 @@ DIAGNOSTICS = pl.Schema(
         "verdict": pl.String,
         "message": pl.String,
         "subject": pl.String,
+        "role": pl.String,
     }
 )
+# What the report needs of a diagnostic, and diagnostics.csv leaves out.
+GUIDANCE = dict.fromkeys(["title", "meaning", "advice", "method", "adjustment"], pl.String)
+# The columns that say which task a row belongs to.
+TASK = ("analysis", "comparison", "outcome", "subgroup")
 
 ATTRITION = pl.Schema({"analysis": pl.String, "step": pl.String, "patients": pl.Int64, "notes": pl.Int64})
-
-CSV_TABLES = ("estimates", "diagnostics", "attrition", "terms", "baseline", "balance", "rmst", "curves", "sensitivity")
-_OUTPUT_NAME = re.compile(
-    rf"({'|'.join(CSV_TABLES)}|streams|private/(proxy_scores|term_examples))\.csv"
-    r"|sweep\.(csv|tex|svg|pdf)|report\.html|methods\.txt|private/review\.html"
-    r"|(figures|tables)/(proximal|confounders)_\w+\.(svg|pdf|csv|tex)"
-)
-
-
-def is_output_name(name: str) -> bool:
-    return bool(_OUTPUT_NAME.fullmatch(name))

@@ -19,9 +19,9 @@ from textpci_dist.labelling.passages import BestPassages, FirstWindow
 from textpci_dist.labelling.prompts import Question
 from textpci_dist.labelling.scorer import Scorer
 from textpci_dist.labelling.scores import ScoreStore
-from textpci_dist.store import Location
+from textpci_dist.store.location import Location
 from textpci_dist.text.cleaning import clean
-from textpci_dist.workflows.labelling import ScoringJob, score_job, unscored
+from textpci_dist.features.scoring import ScoringJob, score_job, unscored
 
 T5, DECODER = "google/flan-t5-base", "allenai/OLMo-2-0425-1B-Instruct"
 QUESTION = Question("squamous cell carcinoma")

@@ -11,17 +11,17 @@ from pairs import Contest, timed, within
 
 from peers.statistics import COVARIATES, bootstrap_frame
 from textpci_dist.engine.engine import Engine, Resources
-from textpci_dist.proximal.analysis import analyse
-from textpci_dist.proximal.design import ProximalDesign
+from textpci_dist.analyses.proximal.estimation import analyse
+from textpci_dist.analyses.proximal.design import ProximalDesign
 from textpci_dist.simulate.mimic import write_corpus
 from textpci_dist.sources.notes import Corpus
 from textpci_dist.stats.mapping import Mapper, in_this_process
-from textpci_dist.store import Location
+from textpci_dist.store.location import Location
 from textpci_dist.study.loading import load_study
-from textpci_dist.study.proximal import Estimation
+from textpci_dist.analyses.proximal.settings import Estimation
 from textpci_dist.workflows.cohorts import note_files
-from textpci_dist.workflows.shards import ShardJob, plan_shards
-from textpci_dist.workflows.terms import Extractor
+from textpci_dist.features.shards import ShardJob, plan_shards
+from textpci_dist.features.terms import Extractor
 
 # Each takes a plain process over a minute.
 NOTES, SHARDS, REPLICATES = 480_000, 20, 100_000

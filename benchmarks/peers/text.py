@@ -11,10 +11,10 @@ import spacy
 from pairs import Contest, within
 
 from peers.reports import reports
-from textpci_dist.study.confounders import Confounders
+from textpci_dist.analyses.confounders.settings import Confounders
 from textpci_dist.text.entities import EntityLemmas
 from textpci_dist.text.statements import statements
-from textpci_dist.workflows.terms import Extractor
+from textpci_dist.features.terms import Extractor
 
 EXTRACTOR = Extractor(Confounders(), None)
 

@@ -23,7 +23,7 @@ from tests.support import TEXTPCI, clinical_pipeline, results_of
 from textpci_dist import InputError, run
 from textpci_dist.cli import main
 from textpci_dist.engine import engine
-from textpci_dist.store import Location, exclusive
+from textpci_dist.store.location import Location, exclusive
 
 STAGES = ("notes", "terms", "passages", "scores")
 

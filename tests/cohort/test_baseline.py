@@ -6,8 +6,8 @@ from textpci_dist.cohort.cohort import Cohort
 
 
 def described(treated, values):
-    patients = pl.DataFrame({"treated": treated, "covariate:x": values})
-    return baseline_table(Cohort(table(), patients)).rows()
+    patients = pl.DataFrame({"treated": treated})
+    return baseline_table(Cohort(table(), patients, variables={"covariates": pl.DataFrame({"x": values})})).rows()
 
 
 def test_a_tiny_arm_cannot_be_had_by_subtraction():

@@ -3,9 +3,11 @@ import pytest
 
 from tests.support import table
 from textpci_dist import InputError
-from textpci_dist.cohort import notes, patients, streams
+from textpci_dist.analyses.proximal.settings import Proximal, Proxy
+from textpci_dist.analyses.proximal.streams import StreamScores
+from textpci_dist.cohort import notes, patients
+from textpci_dist.errors import Faults
 from textpci_dist.schemas import ROW
-from textpci_dist.study.proximal import Proxy
 from textpci_dist.study.tables import Notes
 
 
@@ -13,9 +15,11 @@ def cohort_of(starts, index, gap_days=0, zone=None):
     settings = Notes(path="notes.csv", time="day", gap_days=gap_days)
     index = pl.DataFrame(index).with_columns(blank=False, retracted=None, stored=None, author=None).with_row_index(ROW)
     cohort = notes.attach_notes(
-        patients.enrol(table(id=list(starts), start=list(starts.values())), "id"), index, settings
+        patients.enrol(table(id=list(starts), start=list(starts.values())), "id", faults := Faults()), index, settings
     )
-    return notes.keep_pre_treatment(cohort, settings, "start", zone)
+    cohort = notes.keep_pre_treatment(cohort, settings, "start", zone, faults)
+    faults.raise_any()
+    return cohort
 
 
 @pytest.mark.parametrize(
@@ -76,8 +80,8 @@ def test_every_exclusion_is_counted():
         orient="row",
     )
     starts = {"whole": "2020-06-15", "late": "2020-06-15", "undated": "", "silent": "2020-06-15"}
-    proxies = {"w": Proxy(model="m", categories=["echo"]), "z": Proxy(model="m", categories=["Nursing"])}
-    cohort = streams.assign_streams(cohort_of(starts, index), proxies)
+    w, z = Proxy(model="m", categories=["echo"]), Proxy(model="m", categories=["Nursing"])
+    cohort = StreamScores(Proximal(condition="gout", w=[w], z=[z]), {}).keep_eligible(cohort_of(starts, index))
     assert [(row.step, row.patients, row.notes) for row in cohort.attrition] == [
         ("All rows read", 4, 8),
         ("Notes of a listed patient", 4, 7),
@@ -86,7 +90,10 @@ def test_every_exclusion_is_counted():
         ("Notes with a date", 3, 5),
         ("Notes before time zero", 3, 4),
         ("Notes in a proxy's stream", 3, 3),
-        ("Has a pre-treatment note for w", 2, 3),
-        ("Has a pre-treatment note for z", 1, 2),
+        ("Has a pre-treatment note for w1 (echo)", 2, 3),
+        ("Has a pre-treatment note for z1 (Nursing)", 1, 2),
     ]
-    assert cohort.notes.sort("stream").select("stream", "category").rows() == [("w", "Echo "), ("z", "NURSING")]
+    assert cohort.notes.sort("stream").select("stream", "category").rows() == [
+        ("w1 (echo)", "Echo "),
+        ("z1 (Nursing)", "NURSING"),
+    ]

@@ -3,7 +3,8 @@ import pytest
 from tests.support import table
 from textpci_dist import InputError
 from textpci_dist.cohort import patients
-from textpci_dist.cohort.include import shareable
+from textpci_dist.cohort.conditions import apply_include
+from textpci_dist.errors import Faults
 from textpci_dist.study.tables import Patients, Treatment
 
 TABLE = table(
@@ -19,9 +20,9 @@ TABLE = table(
 
 
 def included(*conditions):
-    cohort, settings = patients.enrol(TABLE, "id"), Patients(path="x", id="id", include=conditions)
-    for number, _ in enumerate(conditions, 1):
-        cohort = patients.apply_include(cohort, settings, number)
+    cohort, settings = patients.enrol(TABLE, "id", Faults()), Patients(path="x", id="id", include=conditions)
+    for condition in settings.conditions:
+        cohort = apply_include(cohort, condition)
     return cohort
 
 
@@ -69,7 +70,12 @@ def test_faulty_conditions(condition, message):
 
 def test_other_identifiers_are_withheld_too():
     conditions = ["mrn != 'A1'", "record NOT IN (88412377)", "income >= 100000", "thyroid = 1"]
-    assert [shareable(condition, "id") == condition for condition in conditions] == [False, False, True, True]
+    assert [Patients(path="x", id="id").shareable(condition) == condition for condition in conditions] == [
+        False,
+        False,
+        True,
+        True,
+    ]
 
 
 def test_other_treatments_leave_counted():
@@ -85,6 +91,7 @@ def test_an_absent_arm_lists_the_values_found():
 
 @pytest.mark.parametrize(("ids", "message"), [(["x1", "y", "x1 "], "row 4: a repeated"), (["x1", ""], "row 3.*empty")])
 def test_ids_must_be_present_and_distinct(ids, message):
+    patients.enrol(table(id=ids), "id", faults := Faults())
     with pytest.raises(InputError, match=message) as error:
-        patients.enrol(table(id=ids), "id")
+        faults.raise_any()
     assert "x1" not in str(error.value)

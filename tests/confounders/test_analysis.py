@@ -8,7 +8,7 @@ from tests.reference.cohort import reference_cohort
 from tests.stats.test_against_r import R
 from tests.support import diagnostic, primary, survival_frame
 from textpci_dist import InputError, find_confounders
-from textpci_dist.confounders.propensity import MODELS, best, fit_propensity
+from textpci_dist.analyses.confounders.propensity import MODELS, best, fit_propensity
 from textpci_dist.stats.balance import e_value
 from textpci_dist.stats.cox import fit_cox
 from textpci_dist.stats.lasso import Lasso
@@ -224,3 +224,12 @@ def test_trees_are_cross_fitted_and_the_best_balance_wins():
 def test_e_values_equal_the_published_example():
     assert [e_value(ratio, rare_outcome=True) for ratio in (3.9, 1 / 3.9)] == pytest.approx([7.26] * 2, abs=0.005)
     assert 1 < e_value(3.9, rare_outcome=False) < 7
+
+
+@pytest.mark.parametrize("count", [1001, 20_000])
+def test_as_many_candidates_as_the_limit(count):
+    frame = FRAME.head(400)
+    noise = pl.DataFrame(np.random.default_rng(0).random((len(frame), count - 2)) < 0.02)
+    results = analyse(frame.hstack(noise), candidates=["x0", "x1", *noise.columns], min_patients=15, repeats=1)
+    assert len(results.terms) - 1 + diagnostic(results, "redundant_covariates")["value"] == count
+    assert {"x0", "x1"} <= set(results.terms.filter("in_union")["term"])

@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from textpci_dist.confounders.terms import term_matrix
-from textpci_dist.study.confounders import Confounders
+from textpci_dist.analyses.confounders.settings import Confounders
+from textpci_dist.analyses.confounders.term_matrix import term_matrix
 
 RNG = np.random.default_rng(0)
 DOCUMENTS = [[f"w{word}" for word in RNG.zipf(1.4, 25)] for _ in range(120)]

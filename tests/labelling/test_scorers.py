@@ -14,7 +14,7 @@ from textpci_dist.labelling.backends import load_scorer
 from textpci_dist.labelling.models import Model, find_model
 from textpci_dist.labelling.prompts import Question
 from textpci_dist.labelling.scores import ScoreStore
-from textpci_dist.store import Location
+from textpci_dist.store.location import Location
 
 QUESTION = Question("diabetes")
 TEXTS = ["The patient has diabetes.", "Seen for a sprained ankle after a fall on the stairs. No diabetes.", ""]

@@ -1,5 +1,6 @@
 """The manual's examples, run as they are written."""
 
+import doctest
 import re
 import shlex
 import tomllib
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import textpci_dist
 from tests.support import TEXT_STUDY, changed, write_study
 from textpci_dist.cli import main, parser
 from textpci_dist.study.draft import fields_at
@@ -72,7 +74,7 @@ def test_study_examples_are_valid(example, tmp_path):
 
 def test_every_key_of_a_study_is_in_the_manual():
     manual = " ".join(page.read_text() for page in PAGES)
-    places = [(), ("proximal", "w"), *((name,) for name in fields_at(()) if name not in ("seed", "time_zone"))]
+    places = [(), ("proximal", "w"), *((name,) for name in fields_at(()) if fields_at((name,)))]
     assert [key for place in places for key in fields_at(place) if not re.search(rf"[`.\[\n]{key}\b", manual)] == []
 
 
@@ -80,3 +82,11 @@ def test_links_lead_somewhere():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
     assert links
     assert [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("name", [name for name in textpci_dist.__all__ if name.islower()])
+def test_each_public_function_has_an_example_that_runs(shared_ray, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (example,) = doctest.DocTestFinder().find(getattr(textpci_dist, name))
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert (failed, attempted > 0) == (0, True)

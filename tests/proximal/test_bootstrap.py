@@ -2,16 +2,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.support import proxy_frame
-from textpci_dist.proximal.bootstrap import Refit, plan_refits
-from textpci_dist.proximal.design import ProximalDesign
-from textpci_dist.proximal.regressions import Regressions
+from tests.support import proximal_design, proxy_frame
+from textpci_dist.analyses.proximal.bootstrap import Refit, plan_refits
+from textpci_dist.analyses.proximal.regressions import Regressions
 from textpci_dist.stats.resampling import draw_counts
 
 
 def regressions_of(frame):
     frame = frame.with_columns(y=pl.col("y") + pl.col("a") * (2 * pl.col("age") + pl.col("u")) + pl.col("age") ** 2)
-    design = ProximalDesign.of(frame["a"], frame["y"], None, frame[["w"]], frame["z", "z2"], frame[["age"]])
+    design = proximal_design(frame, ["w"], ["z", "z2"], ["age"])
     return Regressions.of(design, identified=True, bridge=True)
 
 

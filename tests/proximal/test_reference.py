@@ -8,8 +8,8 @@ import pytest
 
 from tests.support import diagnostic, primary, proxy_frame
 from textpci_dist import proximal_effect
-from textpci_dist.proximal.design import ProximalDesign
-from textpci_dist.proximal.regressions import Regressions
+from textpci_dist.analyses.proximal.design import ProximalDesign
+from textpci_dist.analyses.proximal.regressions import Regressions
 
 
 def two_stage(results):

@@ -1,5 +1,6 @@
 """A browser sees a figure as one image, so its labels are measured here."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
@@ -8,11 +9,11 @@ import polars as pl
 import pytest
 from matplotlib.text import Text
 
-from textpci_dist.report.figures.discovery import coefficients
+from textpci_dist import Results
+from textpci_dist.analyses.confounders.figures import coefficients
 from textpci_dist.report.figures.drawing import STYLE
 from textpci_dist.report.figures.forest import forest
 from textpci_dist.report.figures.sweep import sweep_figure
-from textpci_dist.report.part import Part
 from textpci_dist.study.tables import Benchmark
 
 
@@ -33,18 +34,25 @@ def label_faults(draw):
 
 
 def test_no_label_of_a_report_is_clipped_or_overlaps(hostile):
-    for part in map(Part, hostile.results.parts()):
-        assert {name: label_faults(draw) for name, draw in part.figures.items()} == {name: [] for name in part.figures}
+    for part in hostile.results.sections():
+        assert {name: label_faults(draw) for name, draw in part.figures().items()} == {
+            name: [] for name in part.figures()
+        }
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e-3, 1, 30, 1e5])
 def test_nor_at_any_scale_with_failed_estimates_and_a_trial(hostile, scale):
     values = pl.col("estimate", "ci_low", "ci_high")
-    proximal, discovery = (part.estimates.with_columns(verdict=pl.lit("fail")) for part in hostile.results.parts())
+    proximal, discovery = hostile.results.sections()
+
+    def rows(section, values):
+        estimates = section.results.estimates.with_columns(values, verdict=pl.lit("fail"))
+        return replace(section, results=Results({"estimates": estimates})).rows
+
     trial = Benchmark(name="A trial with a very long name indeed", hazard_ratio=1, ci_low=0.5, ci_high=1 + scale)
-    assert label_faults(partial(forest, proximal.with_columns(values * scale))) == []
-    assert label_faults(partial(forest, discovery, trial)) == []
-    assert label_faults(partial(forest, discovery.with_columns(values ** min(scale / 30, 1)))) == []
+    assert label_faults(partial(forest, rows(proximal, values * scale))) == []
+    assert label_faults(partial(forest, rows(discovery, values), trial)) == []
+    assert label_faults(partial(forest, rows(discovery, values ** min(scale / 30, 1)))) == []
 
 
 def test_terms_that_lie_together_each_get_a_label():
@@ -60,5 +68,10 @@ def test_terms_that_lie_together_each_get_a_label():
 
 
 def test_nor_of_a_sweep(hostile):
-    labels = dict.fromkeys(range(1, 5), "WIDE LETTERS " * 9)
-    assert label_faults(partial(sweep_figure, pl.read_csv(hostile.folder / "grid/sweep.csv"), labels)) == []
+    labels = ["WIDE LETTERS " * 9] * 4
+    assert (
+        label_faults(
+            partial(sweep_figure, pl.read_csv(hostile.folder / "grid/sweep.csv"), labels, {"backdoor_proxy": "For W"})
+        )
+        == []
+    )

@@ -5,7 +5,7 @@ from textpci_dist import InputError
 from textpci_dist.report.exports import to_csv
 from textpci_dist.report.folder import write_together
 from textpci_dist.report.wording import number
-from textpci_dist.store import Location
+from textpci_dist.store.location import Location
 
 
 def test_text_is_never_a_formula_and_numbers_are_untouched():

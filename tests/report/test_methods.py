@@ -3,8 +3,8 @@ import pytest
 from tests.support import proxy_frame, survival_frame
 from textpci_dist import find_confounders, proximal_effect
 from textpci_dist.report.methods import methods
-from textpci_dist.report.part import Part
 from textpci_dist.study.loading import validate
+from textpci_dist.study.plan import plan
 
 TABLES = {"patients": {"path": "p", "covariates": ["age"]}, "treatment": {"column": "a"}}
 PROXIES = {"w": [{"column": "w"}], "z": [{"column": "z"}]}
@@ -13,7 +13,8 @@ HEPARIN = {"kind": "mimic3", "path": "p", "drugs": ["heparin"]}
 
 
 def paragraph(results, **sections):
-    return methods(Part(results), validate(sections, source=""), {"models": {}, "packages": {"textpci_dist": "1"}})
+    (task,) = plan(study := validate(sections, source=""))
+    return methods(task.analysis.report()(task, results), study, {"models": {}, "packages": {"textpci_dist": "1"}})
 
 
 def proximal(n, **settings):

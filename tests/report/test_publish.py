@@ -9,8 +9,8 @@ from tests.support import CODE, FORMULA, primary, proxy_frame, survival_frame
 from textpci_dist import find_confounders, proximal_effect
 from textpci_dist.report import wording
 from textpci_dist.report.exports import to_latex
+from textpci_dist.report.folder import is_output_name
 from textpci_dist.report.tables import FormattedTable
-from textpci_dist.schemas import is_output_name
 from textpci_dist.study.tables import Outcome
 
 
@@ -70,9 +70,7 @@ def test_the_methods_name_what_ran(hostile):
 def test_a_failure_that_does_not_set_the_verdict_is_a_warning():
     results = proximal_effect(proxy_frame(), treatment="a", outcome="y", w="w", z=["z", "z2"], bootstraps=0)
     assert wording.answer(results).endswith("passed its checks, with 2 warnings.")
-    assert {check["outcome"] for check in wording.judged_checks(results) if check["name"] == "odds_ratio"} == {
-        "warning"
-    }
+    assert {check["status"] for check in wording.judged_checks(results) if check["name"] == "odds_ratio"} == {"warning"}
 
 
 def test_the_event_is_named_by_its_value():

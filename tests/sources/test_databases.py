@@ -11,12 +11,13 @@ import pandas as pd
 import pytest
 
 from tests.support import changed, write_study
-from textpci_dist import InputError
+from textpci_dist import InputError, ingest
 from textpci_dist.cohort import outcomes
+from textpci_dist.cohort.base import base_cohort
+from textpci_dist.init.draft import init
+from textpci_dist.study.draft import Draft
 from textpci_dist.study.loading import load_study
-from textpci_dist.workflows import cohorts, ingest
-from textpci_dist.workflows.context import open_context
-from textpci_dist.workflows.init.draft import init
+from textpci_dist.workspace import open_workspace
 
 STUDY = {
     "patients": {"include": ["age >= 18"]},
@@ -71,9 +72,14 @@ def load(folder):
 
 def derived(folder, source, **sections):
     study = load_study(write_study(folder, changed(STUDY, source={"path": "data"} | source, **sections)))
-    with open_context(folder / "out", progress=False) as context:
-        table, corpus = ingest.read_patients(study, context), ingest.read_notes(study, context)
-    cohort = outcomes.add_survival(cohorts.base_cohort(study, table, corpus.index()), study.outcome)
+    table, _ = ingest.read_patients(study, (draft := Draft(study)).faults)
+    draft.faults.raise_any()
+    with open_workspace(folder / "out", progress=False) as workspace:
+        source = ingest.open_notes(study)
+        corpus = ingest.store_notes(source, [file.digest() for file in source.files], workspace)
+    cohort = outcomes.add_outcome(base_cohort(draft, table, corpus.index()), study.outcome, draft.faults)
+    draft.faults.raise_any()
+    cohort = outcomes.keep_with_outcome(cohort, study.outcome)
     texts = [text for (shard,), notes in cohort.notes.group_by("shard") for text in corpus.texts(shard, notes)["text"]]
     return cohort, sorted(texts)
 

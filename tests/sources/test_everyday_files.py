@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support import changed, write_study
-from textpci_dist import InputError, check
-from textpci_dist.errors import Faults
+from textpci_dist import InputError, check, ingest, pipeline
+from textpci_dist.study.draft import Draft
 from textpci_dist.study.loading import load_study
+from textpci_dist.study.plan import plan
 from textpci_dist.values.column import fold
-from textpci_dist.workflows import cohorts
 
 START, NOTE_DAYS = datetime(2020, 3, 5, 14, 30), (-20, -31, 29)
 IDS = [f"{number:05d}" for number in range(7, 19)]
@@ -132,12 +132,11 @@ def save(folder, table=None, name=None, write=None, **sections):
 
 def cohort_of(file):
     study = load_study(file)
-    table, _ = cohorts.patients_table(study, faults := Faults())
-    faults.raise_any()
-    base = cohorts.base_cohort(study, table, pl.concat(cohorts.note_files(study).batches()))
-    cohort = cohorts.discovery_cohort(base, study, study.treatment)
+    table, _ = ingest.read_patients(study, (draft := Draft(study)).faults)
+    draft.faults.raise_any()
+    ((_, cohort),) = pipeline.enrol(draft, plan(study), table, pl.concat(ingest.open_notes(study).batches())).cohorts
     notes = cohort.notes.select("patient", fold(cohort.notes["category"]), "written", "text").sort(pl.all())
-    return cohort.patients.rows(), notes.rows(), cohort.attrition
+    return cohort.patients.hstack(cohort.values("covariates")).rows(), notes.rows(), cohort.attrition
 
 
 @pytest.fixture(scope="module")

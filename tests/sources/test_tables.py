@@ -6,7 +6,8 @@ import pytest
 from textpci_dist import InputError
 from textpci_dist.sources.notes import Corpus, NoteFiles
 from textpci_dist.sources.tables import read_table
-from textpci_dist.store import Location
+from textpci_dist.store.location import Location
+from textpci_dist.store.pieces import Piece
 from textpci_dist.study.tables import Notes, TableFile
 
 CLEAN = 'id,text\n007,"two\nlines, ""quoted"""\n8,é\n'
@@ -84,7 +85,7 @@ def test_shards_hold_each_note_once_and_each_patient_whole(tmp_path, monkeypatch
     monkeypatch.setattr("textpci_dist.sources.formats.format.BATCH_ROWS", 7)
     texts = ["word " * 600_000, "", "NULL", *(f"note {i}" for i in range(97))]
     pl.DataFrame({"patient_id": [f"p{i % 30}" for i in range(100)], "text": texts}).write_csv(tmp_path / "n.csv")
-    corpus = Corpus(Location.of(tmp_path / "corpus"))
+    corpus = Corpus(Piece(Location.of(tmp_path / "corpus/index.parquet")))
     corpus.write(NoteFiles.open(Notes(path=str(tmp_path / "n.csv"), all_pre_treatment=True)).batches(), shards=4)
 
     index = corpus.index()

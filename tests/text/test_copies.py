@@ -13,7 +13,7 @@ def remove(rows):
         for day, stream in enumerate("wz")
     ]
     notes = pl.DataFrame(rows + others, ["patient", "stream", "written", "text"], orient="row")
-    copied = copies.copied_sentences(lambda: [copies.count_echoes(notes)], notes["patient"].n_unique())
+    copied = copies.copied_sentences(lambda: [copies.count_echoes(notes)], notes)
     kept = copies.without_copies(notes, copied).to_list()
     assert kept[len(rows) :] == [text for *_, text in others]
     return kept[: len(rows)]
@@ -41,3 +41,12 @@ def test_stock_sentences_templates_and_copies_within_a_stream_stay():
 def test_without_dates_the_longer_note_holds_the_copy():
     rows = [("a", "w", None, "Has a rare rash. And new words too."), ("a", "z", None, "Has a rare rash.")]
     assert remove(rows) == [" And new words too.", "Has a rare rash."]
+
+
+def test_a_note_that_cleaning_has_emptied_keeps_its_place():
+    rows = [("a", "w", 1, ""), ("a", "w", 1, "Has a rare rash."), ("a", "z", 2, "Has a rare rash. Better today.")]
+    assert remove(rows) == ["", "Has a rare rash.", " Better today."]
+
+
+def test_patients_with_one_stream_do_not_make_a_template_look_rare():
+    assert remove([(f"q{n}", "w", 1, "Seen in the clinic.") for n in range(30)]) == ["Seen in the clinic."] * 30

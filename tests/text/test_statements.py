@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import f1_score
 
-from textpci_dist.study.confounders import Reading
+from textpci_dist.study.reading import TermSettings
 from textpci_dist.text import negation, sentences
 from textpci_dist.text.cleaning import clean
 from textpci_dist.text.statements import statements
@@ -52,26 +52,26 @@ NOTES = [
 
 @pytest.mark.parametrize("note", NOTES)
 def test_what_is_affirmed(note):
-    kept = statements(pl.Series([re.sub("[+~]", "", note)]), Reading()).item()
+    kept = statements(pl.Series([re.sub("[+~]", "", note)]), TermSettings()).item()
     assert {word: word in kept for word in re.findall(r"[+~](\w+)", note)} == {
         word: mark == "+" for mark, word in re.findall(r"([+~])(\w+)", note)
     }
 
 
 def test_a_negation_without_punctuation_does_not_swallow_the_note():
-    assert statements(pl.Series(["no fever " + "word " * 100 + "gout"]), Reading()).item().endswith("gout")
+    assert statements(pl.Series(["no fever " + "word " * 100 + "gout"]), TermSettings()).item().endswith("gout")
 
 
 def test_the_papers_rule_and_trimming():
     notes = pl.Series(["No fever but has gout. Has asthma. Mother had lupus.", "One. Two. Three. Four. Five."])
-    assert statements(notes, Reading(negation="paper"))[0] == "Has asthma\nMother had lupus."
-    trimmed = statements(notes, Reading(negation="none", trim_sentences=2)).to_list()
+    assert statements(notes, TermSettings(negation="paper"))[0] == "Has asthma\nMother had lupus."
+    trimmed = statements(notes, TermSettings(negation="none", trim_sentences=2)).to_list()
     assert trimmed == ["No fever but has gout\nHas asthma\nMother had lupus.", "Three"]
 
 
 def test_a_study_drops_its_own_places():
     assert (
-        statements(pl.Series(["Gout. Came from palo alto."]), Reading(drop_lines=["Palo Alto"])).item().strip()
+        statements(pl.Series(["Gout. Came from palo alto."]), TermSettings(drop_lines=["Palo Alto"])).item().strip()
         == "Gout"
     )
 
@@ -90,7 +90,7 @@ def test_negation_on_the_negex_test_kit(reference_data):
 
 
 def test_counting_words_and_pairs():
-    vocabulary = Vocabulary.extended(["Ward"], {"CHF": "heart failure", "hx": "past"})
+    vocabulary = Vocabulary.of(TermSettings(stop_words=["Ward"], synonyms={"CHF": "heart failure", "hx": "past"}))
     text = pl.Series(
         ["Tumours, mitoses; HTN and diabetes on wards 12 mg", "CHF hx\nbiopsies", "renal masses renal mass", ""]
     )

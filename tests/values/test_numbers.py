@@ -4,7 +4,7 @@ import pytest
 from tests.support import column
 from textpci_dist import InputError
 from textpci_dist.values.covariates import covariate, dummy_coded
-from textpci_dist.values.labels import canonical_ids, list_labels
+from textpci_dist.values.labels import canonical_ids, label_fault
 from textpci_dist.values.numbers import numbers
 
 
@@ -74,5 +74,6 @@ def test_ids_keep_leading_zeros_and_lose_a_float_suffix():
 
 
 def test_labels_of_a_single_patient_are_not_listed():
-    listed = list_labels(pl.Series(["Echo", "Echo", "secret", "secret"]), pl.Series(["a", "b", "c", "c"]))
-    assert listed == "2 rare or long values.\n  Among the rare: 'Echo'."
+    listed = label_fault("It holds", pl.Series(["Echo", "Echo", "secret", "secret"]), pl.Series(["a", "b", "c", "c"]))
+    assert str(listed) == "It holds 2 rare or long values.\n  Among the rare: 'Echo'."
+    assert listed.shareable == "It holds 2 rare or long values."

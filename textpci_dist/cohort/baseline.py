@@ -11,7 +11,7 @@ WITHHELD = "withheld"
 
 def baseline_table(cohort: Cohort) -> pl.DataFrame:
     patients = cohort.patients
-    characteristics = list(cohort.values("covariate"))
+    characteristics = list(cohort.values("covariates"))
     if cohort.notes is not None:
         counts = patients.select("patient").join(
             cohort.notes.group_by("patient").len(), on="patient", how="left", maintain_order="left"
@@ -20,7 +20,7 @@ def baseline_table(cohort: Cohort) -> pl.DataFrame:
     outcomes = {"outcome": "Outcome", "time": "Follow-up", "event": "Event"}
     characteristics += [patients[column].alias(name) for column, name in outcomes.items() if column in patients]
     arms = patients["treated"], ~patients["treated"]
-    rows = [("Patients", *(cell.split()[0] for cell in _counts([int(arm.sum()) for arm in arms])))]
+    rows = [("Patients", *_counts([int(arm.sum()) for arm in arms], "{:,}"))]
     # The mean of a handful of patients says too much about each.
     for values in characteristics if min(arm.sum() for arm in arms) >= SMALL_COUNT else ():
         rows += _describe(values, arms)
@@ -45,10 +45,10 @@ def _describe(values: pl.Series, arms: tuple[pl.Series, pl.Series]) -> list[tupl
     return [(f"{values.name}, mean (SD)", *(f"{arm.mean():,.5g} ({arm.std(ddof=1):,.4g})" for arm in sorted_arms))]
 
 
-def _counts(counts: list[int]) -> list[str]:
+def _counts(counts: list[int], layout: str = "{:,} ({:.1%})") -> list[str]:
     """Where subtraction would give the small counts, the next smallest is withheld with them."""
     cells = [
-        f"<{SMALL_COUNT}" if 0 < count < SMALL_COUNT else f"{count:,} ({count / sum(counts):.1%})" for count in counts
+        f"<{SMALL_COUNT}" if 0 < count < SMALL_COUNT else layout.format(count, count / sum(counts)) for count in counts
     ]
     larger = [place for place, count in enumerate(counts) if count >= SMALL_COUNT]
     small = [count for count in counts if 0 < count < SMALL_COUNT]

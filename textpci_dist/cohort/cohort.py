@@ -1,13 +1,15 @@
 """A cohort, which counts whatever leaves it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, get_args
 
 import polars as pl
 
 from textpci_dist.errors import InputError
 from textpci_dist.results import Attrition
+from textpci_dist.sample import Sample
+from textpci_dist.study.analyses import Role
 from textpci_dist.values.column import Table
 
 
@@ -15,14 +17,15 @@ from textpci_dist.values.column import Table
 class Cohort:
     """Patients, and the index of their notes.
 
-    `table` holds the user's cells and `patients` what has been parsed from them, row for row. Cells are
-    parsed late, so that a fault in the row of an excluded patient stops nothing.
+    `table` holds the user's cells and `patients` what has been parsed from them, row for row. So does each
+    frame of `variables`. Cells are parsed late, so that a fault in the row of an excluded patient stops nothing.
     """
 
     table: Table
     patients: pl.DataFrame
     notes: pl.DataFrame | None = None
     attrition: tuple[Attrition, ...] = ()
+    variables: Mapping[Role, pl.DataFrame] = field(default_factory=dict)
 
     def counted(self, step: str) -> Self:
         notes = None if self.notes is None else len(self.notes)
@@ -34,10 +37,11 @@ class Cohort:
     def keep_patients(self, keep: pl.Series, step: str) -> Self:
         keep = keep.fill_null(False)
         if not keep.any():
-            raise InputError(f"No patient is left after the step: {step}.\n{self.flow()}")
+            raise InputError(f"No patient is left after the step: {step}.", private=self.flow())
         patients = self.patients.filter(keep)
         notes = None if self.notes is None else self.notes.join(patients, on="patient", how="semi")
-        return replace(self, table=self.table.filter(keep), patients=patients, notes=notes).counted(step)
+        variables = {role: frame.filter(keep) for role, frame in self.variables.items()}
+        return type(self)(self.table.filter(keep), patients, notes, self.attrition, variables).counted(step)
 
     def keep_patients_with(self, notes: pl.DataFrame, step: str) -> Self:
         return self.keep_patients(self.patients["patient"].is_in(notes["patient"].implode()), step)
@@ -50,16 +54,21 @@ class Cohort:
         assert self.notes is not None, "only a study that reads notes asks for them"
         return self.notes
 
-    def values(self, prefix: str) -> pl.DataFrame:
-        """The parsed columns named `prefix:name`, under their plain names."""
-        return pl.DataFrame(
-            series.alias(series.name.removeprefix(f"{prefix}:"))
-            for series in self.patients
-            if series.name.startswith(f"{prefix}:")
-        )
+    def values(self, role: Role) -> pl.DataFrame:
+        return self.variables.get(role, pl.DataFrame(height=len(self.patients)))
+
+    def with_variables(self, role: Role, columns: Iterable[pl.Series]) -> Self:
+        return replace(self, variables={**self.variables, role: self.values(role).hstack(list(columns))})
+
+    def sample(self) -> Sample:
+        """What has been parsed so far. A treatment that is yet to be simulated, or an unread outcome, is empty."""
+        parsed = {series.name: series for series in self.patients}
+        outcome = parsed.get("outcome", parsed.get("time", pl.Series()))
+        variables: dict[str, Any] = {role: self.values(role) for role in get_args(Role)}
+        return Sample(parsed.get("treated", pl.Series()), outcome, parsed.get("event"), **variables)
 
     def flow(self) -> str:
         return "\n".join(
-            f"  {row.step}: {row.patients:,} patients" + ("" if row.notes is None else f", {row.notes:,} notes")
+            f"{row.step}: {row.patients:,} patients" + ("" if row.notes is None else f", {row.notes:,} notes")
             for row in self.attrition
         )

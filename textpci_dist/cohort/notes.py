@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
-from textpci_dist.errors import InputError
+from textpci_dist.errors import Faults, FollowOnError, InputError
 from textpci_dist.schemas import ROW
 from textpci_dist.study.tables import Notes
 from textpci_dist.values.column import Column
@@ -33,7 +33,9 @@ def attach_notes(cohort: Cohort, index: pl.DataFrame, settings: Notes) -> Cohort
             "Export both tables with ids as text, spelled the same way.",
         )
     if not known.any():
-        ids.refuse(~known, "no note's id is in the patients table", "Check `notes.patient` and `patients.id`.")
+        raise FollowOnError(
+            f"{settings.path}: no note's id is in the patients table. Check `notes.patient` and `patients.id`."
+        )
     cohort = replace(cohort, notes=index).counted("All rows read")
     return cohort.keep_notes(pl.lit(known), "Notes of a listed patient")
 
@@ -42,7 +44,9 @@ def _loosely(ids: pl.Series) -> pl.Series:
     return ids.str.to_lowercase().str.strip_suffix(".0").str.strip_chars_start("0")
 
 
-def keep_pre_treatment(cohort: Cohort, settings: Notes, index_time: str | None, zone: str | None) -> Cohort:
+def keep_pre_treatment(
+    cohort: Cohort, settings: Notes, index_time: str | None, zone: str | None, faults: Faults
+) -> Cohort:
     """Keep the notes that surely precede time zero less the gap, and add `written`, the time of each."""
     if cohort.note_index["retracted"].count():
         cohort = cohort.keep_notes(~pl.col("retracted").fill_null(False), "Notes not marked as errors")
@@ -51,8 +55,13 @@ def keep_pre_treatment(cohort: Cohort, settings: Notes, index_time: str | None, 
         return replace(cohort, notes=cohort.note_index.with_columns(written=pl.lit(None, pl.Datetime)))
 
     notes = cohort.note_index
-    zero = _known_times(cohort.table[index_time])
-    written, stored = (note_times(notes, role, settings) for role in ("time", "stored"))
+    parsed = []
+    for role in (None, "time", "stored"):
+        with faults.noting():
+            parsed.append(_known_times(_note_column(notes, role, settings) if role else cohort.table[index_time]))
+    if len(parsed) < 3:
+        return cohort
+    zero, written, stored = parsed
     stated = pl.concat([zero, written, stored]).drop_nulls("clock")["offset"].is_not_null()
     if zone is None and stated.any() and not stated.all():
         raise InputError(
@@ -73,15 +82,16 @@ def keep_pre_treatment(cohort: Cohort, settings: Notes, index_time: str | None, 
         # Until a note is stored, its author can add what happened after the time that it bears.
         cohort = cohort.keep_notes((pl.col("stored") < cut_off).fill_null(True), f"Notes stored before time zero{gap}")
     if cohort.note_index.is_empty():
-        raise InputError(
+        raise FollowOnError(
             f"No pre-treatment notes: no date in '{settings.time}' is before its patient's '{index_time}'{gap}. "
-            f"A note with no time of day counts only from the next day.\n{cohort.flow()}"
+            "A note with no time of day counts only from the next day.",
+            private=cohort.flow(),
         )
     return cohort
 
 
-def note_times(notes: pl.DataFrame, role: str, settings: Notes) -> pl.DataFrame:
-    return _known_times(Column(notes[role].alias(getattr(settings, role) or role), notes[ROW], settings.path, settings))
+def _note_column(notes: pl.DataFrame, role: str, settings: Notes) -> Column:
+    return Column(notes[role].alias(getattr(settings, role) or role), notes[ROW], settings.path, settings)
 
 
 def _known_times(column: Column) -> pl.DataFrame:

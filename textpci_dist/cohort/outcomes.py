@@ -3,26 +3,29 @@
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
-from textpci_dist.errors import InputError
+from textpci_dist.errors import Faults
 from textpci_dist.study.tables import Outcome
 from textpci_dist.values.column import Column
-from textpci_dist.values.labels import canonical_labels, list_labels
+from textpci_dist.values.labels import canonical_labels, label_fault
 from textpci_dist.values.numbers import numbers, try_numbers
 
 
-def add_outcome(cohort: Cohort, column: str) -> Cohort:
-    values = numbers(cohort.table[column])
-    return cohort.with_values({"outcome": values}).keep_patients(values.is_not_null(), "Outcome recorded")
+def add_outcome(cohort: Cohort, outcome: Outcome, faults: Faults) -> Cohort:
+    """Add `outcome`; or `event`, and `time` from the landmark."""
+    with faults.noting():
+        values = numbers(cohort.table[outcome.column or outcome.time or ""])
+        cohort = cohort.with_values({"outcome": values} if outcome.column else {"time": values - outcome.landmark})
+    if outcome.event:
+        with faults.noting():
+            cohort = cohort.with_values({"event": read_events(cohort.table[outcome.event], outcome.event_value)})
+    return cohort
 
 
-def add_survival(cohort: Cohort, outcome: Outcome) -> Cohort:
-    """Add `time` and `event`. Only patients followed past the landmark stay, and their clock starts there."""
-    assert outcome.time
-    assert outcome.event
-    time = numbers(cohort.table[outcome.time]) - outcome.landmark
-    event = read_events(cohort.table[outcome.event], outcome.event_value)
-    cohort = cohort.with_values({"time": time, "event": event})
-    cohort = cohort.keep_patients(time.is_not_null() & event.is_not_null(), "Follow-up and event recorded")
+def keep_with_outcome(cohort: Cohort, outcome: Outcome) -> Cohort:
+    if outcome.column:
+        return cohort.keep_patients(cohort.patients["outcome"].is_not_null(), "Outcome recorded")
+    recorded = cohort.patients["time"].is_not_null() & cohort.patients["event"].is_not_null()
+    cohort = cohort.keep_patients(recorded, "Follow-up and event recorded")
     start = f"the landmark at {outcome.landmark:g}" if outcome.landmark else "the start of follow-up"
     return cohort.keep_patients(cohort.patients["time"] > 0, f"Followed beyond {start}")
 
@@ -39,7 +42,5 @@ def read_events(column: Column, event_value: str | None) -> pl.Series:
         if events.any() and labels.drop_nulls().n_unique() <= 2:
             return events
         problem = f"must hold '{event_value}' and one other value. List markers of a missing value in `missing`, and"
-    raise InputError(
-        f"{column.source}: column '{column.cells.name}' {problem} name the value that means an event in "
-        f"`outcome.event_value`. It holds {list_labels(column.cells, column.rows, event_value or '')}"
-    )
+    problem = f"{column.source}: column '{column.cells.name}' {problem} name the value that means an event in "
+    raise label_fault(f"{problem}`outcome.event_value`. It holds", column.cells, column.rows, event_value or "")

@@ -1,40 +1,34 @@
 """The steps that decide on patients from their own row."""
 
-from collections.abc import Mapping
-
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
-from textpci_dist.cohort.include import satisfies, shareable
 from textpci_dist.errors import Faults, InputError
-from textpci_dist.study.tables import Comparison, Patients, Treatment
+from textpci_dist.results import SMALL_COUNT
+from textpci_dist.schemas import ROW
+from textpci_dist.study.tables import Comparison, Condition, Treatment
 from textpci_dist.values.column import Table
-from textpci_dist.values.labels import canonical_ids, canonical_labels, list_labels, refuse_rounded_ids
+from textpci_dist.values.labels import canonical_ids, canonical_labels, label_fault, refuse_rounded_ids
 
 
-def enrol(table: Table, id_column: str) -> Cohort:
-    column = table[id_column]
-    ids = canonical_ids(column.cells)
-    refuse_rounded_ids(column)
-    if ids.has_nulls():
-        column.refuse(ids.is_null(), "the patient id is empty", "Fill it in, or remove the row.")
-    if not (first := ids.is_first_distinct()).all():
-        column.refuse(~first, "a repeated patient id", "The patients table needs one row per patient.")
-    return Cohort(table, pl.DataFrame({"patient": ids}))
+def enrol(table: Table, id_column: str, faults: Faults) -> Cohort:
+    """With faulty ids, each patient keeps one row, so that no later fault quotes a value as if several had it."""
+    ids = canonical_ids(table.frame.get_column(id_column.lower(), default=table.frame[ROW]))
+    first = ids.is_first_distinct()
+    with faults.noting():
+        refuse_rounded_ids(column := table[id_column])
+        if ids.has_nulls():
+            column.refuse(ids.is_null(), "the patient id is empty", "Fill it in, or remove the row.")
+        if not first.all():
+            column.refuse(~first, "a repeated patient id", "The patients table needs one row per patient.")
+    return Cohort(table.filter(first), pl.DataFrame({"patient": ids.filter(first)}))
 
 
-def apply_criteria(cohort: Cohort, criteria: Mapping[str, str]) -> Cohort:
+def apply_criteria(cohort: Cohort) -> Cohort:
     """Apply a source's own steps, each held in a column of booleans."""
-    for step, column in criteria.items():
-        cohort = cohort.keep_patients(cohort.table.frame[column], step)
+    for step in cohort.table.criteria:
+        cohort = cohort.keep_patients(cohort.table.frame[step], step)
     return cohort
-
-
-def apply_include(cohort: Cohort, settings: Patients, number: int) -> Cohort:
-    """Apply the study's condition of this number, from 1."""
-    condition = settings.include[number - 1]
-    step = f"Include: {shareable(condition, settings.id)}"
-    return cohort.keep_patients(satisfies(cohort.table, condition, number), step)
 
 
 def keep_arms(cohort: Cohort, treatment: Treatment) -> Cohort:
@@ -48,11 +42,11 @@ def keep_arms(cohort: Cohort, treatment: Treatment) -> Cohort:
         for key, label in (("treated", treated), ("control", control)):
             if not (labels == label).any():
                 value = getattr(comparison, key)
-                faults.add(
+                problem = (
                     f"{column.source}: a comparison needs two arms, but no included patient has the {key} value "
-                    f"'{value}' in column '{treatment.column}'. Set `treatment.{key}`. The column holds "
-                    f"{list_labels(column.cells, column.rows, value)}"
+                    f"'{value}' in column '{treatment.column}'. Set `treatment.{key}`. The column holds"
                 )
+                faults.add(label_fault(problem, column.cells, column.rows, value))
         wanted += [treated, control]
     faults.raise_any()
     return cohort.with_values({"arm": labels}).keep_patients(labels.is_in(wanted), "In a treated or a control arm")
@@ -70,8 +64,16 @@ def _labels(comparison: Comparison) -> list[str]:
     return canonical_labels(pl.Series([comparison.treated, comparison.control])).to_list()
 
 
+def keep_subgroup(cohort: Cohort, subgroup: Condition) -> Cohort:
+    """Keep the patients whose `in_subgroup` is true."""
+    kept = cohort.keep_patients(cohort.patients["in_subgroup"], f"Subgroup: {subgroup.label}")
+    if 0 < len(cohort.patients) - len(kept.patients) < SMALL_COUNT:
+        raise InputError(f"`{subgroup.key}` leaves out so few patients that subtraction would reveal their values.")
+    return kept
+
+
 def require_both_arms(cohort: Cohort) -> None:
     treated = cohort.patients.get_column("treated", default=None)
     if treated is not None and treated.n_unique() == 1:
         arm = "control" if treated.all() else "treated"
-        raise InputError(f"Only one arm is left: the exclusions removed every {arm} patient.\n{cohort.flow()}")
+        raise InputError(f"Only one arm is left: the exclusions removed every {arm} patient.", private=cohort.flow())

@@ -6,18 +6,21 @@ from dataclasses import replace
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
-from textpci_dist.errors import Faults
-from textpci_dist.study.proximal import Proxy
+from textpci_dist.errors import Faults, FollowOnError
+from textpci_dist.study.reading import Stream
+from textpci_dist.study.section import UNDECIDED
 from textpci_dist.values.column import fold
-from textpci_dist.values.labels import list_labels
+from textpci_dist.values.labels import label_fault
 
 
 def check_categories(index: pl.DataFrame, categories: Sequence[str], source: str) -> None:
     found = set(fold(index["category"].unique()))
-    wanted = pl.Series(categories, dtype=pl.String)
+    wanted = pl.Series([name for name in categories if name != UNDECIDED], dtype=pl.String)
+    if len(wanted) and not index["category"].count():
+        raise FollowOnError(f"The study names categories, but no note in {source} has one.")
+    problem = "Unknown category {!r}: no note in {} has it. The categories found are"
     Faults(
-        f"Unknown category {name!r}: no note in {source} has it. "
-        f"The categories found are {list_labels(index['category'], index['patient'], name)}"
+        label_fault(problem.format(name, source), index["category"], index["patient"], name)
         for name, key in zip(wanted, fold(wanted), strict=True)
         if key not in found
     ).raise_any()
@@ -33,7 +36,7 @@ def _among(cells: pl.Series, wanted: Sequence[str] | None) -> pl.Expr:
     return pl.lit(True if wanted is None else fold(cells).is_in(fold(pl.Series(wanted)).implode()))
 
 
-def _feeds(notes: pl.DataFrame, proxy: Proxy) -> pl.Expr:
+def _feeds(notes: pl.DataFrame, proxy: Stream) -> pl.Expr:
     feeds = _among(notes["category"], proxy.categories) & _among(notes["author"], proxy.authors)
     if proxy.days_before is None:
         return feeds
@@ -41,18 +44,9 @@ def _feeds(notes: pl.DataFrame, proxy: Proxy) -> pl.Expr:
     return feeds & days.is_between(*proxy.days_before, closed="left")
 
 
-def name_streams(cohort: Cohort, proxies: Mapping[str, Proxy]) -> Cohort:
+def name_streams(cohort: Cohort, proxies: Mapping[str, Stream]) -> Cohort:
     """Name each note's proxy in `stream`, and drop the notes that feed none."""
     notes = cohort.note_index
     stream = pl.coalesce(pl.when(_feeds(notes, proxy)).then(pl.lit(name)) for name, proxy in proxies.items())
     cohort = replace(cohort, notes=notes.with_columns(stream=stream))
     return cohort.keep_notes(pl.col("stream").is_not_null(), "Notes in a proxy's stream")
-
-
-def assign_streams(cohort: Cohort, proxies: Mapping[str, Proxy]) -> Cohort:
-    """As `name_streams`, keeping the patients who have a note in every stream."""
-    cohort = name_streams(cohort, proxies)
-    for name in proxies:
-        in_stream = cohort.note_index.filter(stream=name)
-        cohort = cohort.keep_patients_with(in_stream, f"Has a pre-treatment note for {name}")
-    return cohort

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from textpci_dist.errors import InputError
-from textpci_dist.store import Location
+from textpci_dist.store.location import Location
 
 # How many machines of one kind to plan for, where the autoscaler sets no limit.
 _UNBOUNDED_NODES = 100

@@ -23,7 +23,7 @@ from textpci_dist.engine.pools import Needs, actors_on, size_pool
 from textpci_dist.engine.session import ray_session
 from textpci_dist.engine.workers import RETRIES, WORKERS_DIED, Attempts, Reply, ShardWorker, attempt, thread_limits
 from textpci_dist.errors import RunError
-from textpci_dist.store import Location
+from textpci_dist.store.location import Location
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -8,7 +8,7 @@ from typing import Any
 
 from textpci_dist.engine.cluster import require_visible
 from textpci_dist.errors import RunError, TextPCIError, describe_without_data
-from textpci_dist.store import Location
+from textpci_dist.store.location import Location
 
 # Enough to outlive lost nodes, yet a job that kills every worker it meets does not loop for ever.
 RETRIES = 5

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from textpci_dist.errors import InputError
-from textpci_dist.store import Location, fingerprint
+from textpci_dist.store.keys import fingerprint
+from textpci_dist.store.location import Location
 
 # Safetensors only: a pickled checkpoint can run code.
 _FILES = ["*.json", "*.safetensors", "*.model", "*.txt", "*.jinja"]

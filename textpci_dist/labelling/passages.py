@@ -3,12 +3,16 @@
 import math
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
-from textpci_dist.study.proximal import Proximal
+import polars as pl
+
+from textpci_dist.study.reading import PassageSettings
+from textpci_dist.text import copies
+from textpci_dist.text.cleaning import clean
 
 PASSAGE_SEPARATOR = " ... "
 _FUNCTION_WORDS = frozenset(("a", "an", "and", "for", "in", "of", "on", "or", "the", "to", "with"))
@@ -103,7 +107,27 @@ def _stem(word: str) -> str:
     return rf"\b{word[: max(_STEM_LETTERS, len(word) - 3)]}"
 
 
-def passage_chooser(settings: Proximal, names: tuple[str, ...]) -> FirstWindow | BestPassages:
+def passage_chooser(settings: PassageSettings, names: tuple[str, ...]) -> FirstWindow | BestPassages:
     if settings.passages == "first_window":
         return FirstWindow(settings.window_words)
     return BestPassages(names, settings.passage_count, settings.passage_words)
+
+
+def choose_passages(
+    notes: pl.DataFrame, choosers: Mapping[str, FirstWindow | BestPassages], copied: pl.DataFrame, remove_copies: bool
+) -> pl.DataFrame:
+    """For each patient, stream and condition: the `passage`, if any text is left, and whether any was `copied`."""
+    notes = notes.with_columns(text=clean(notes["text"]))
+    original = copies.without_copies(notes, copied) if len(copied) else notes["text"]
+    notes = notes.with_columns(copied=pl.col("text") != original, text=original if remove_copies else notes["text"])
+    streams = notes.group_by("patient", "stream", maintain_order=True).agg(
+        pl.col("copied").any(), pl.col("text").filter(pl.col("text").str.contains(r"\w"))
+    )
+    texts = streams["text"].to_list()
+    return pl.concat(
+        streams.drop("text").with_columns(
+            condition=pl.lit(condition),
+            passage=pl.Series([choose(own) if own else None for own in texts], dtype=pl.String),
+        )
+        for condition, choose in choosers.items()
+    )

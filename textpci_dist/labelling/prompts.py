@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from textpci_dist.errors import InputError
-from textpci_dist.study.proximal import DEFAULT_PROMPT
+from textpci_dist.study.reading import DEFAULT_PROMPT
 
 # No token is this long on average, so cutting here first spares the tokenizer a 3 MB word.
 _CHARACTERS_PER_TOKEN = 32

@@ -1,12 +1,38 @@
 """Writing into an output folder, where the user's own files may lie too."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from textpci_dist.errors import InputError
-from textpci_dist.schemas import is_output_name
-from textpci_dist.store import Location, exclusive
+from textpci_dist.store.location import Location, exclusive
+from textpci_dist.study.analyses import registered
+
+
+def exported_tables() -> list[str]:
+    return [
+        "estimates",
+        "diagnostics",
+        "attrition",
+        "baseline",
+        *(name for kind in registered() for name in kind.exports),
+    ]
+
+
+def is_output_name(name: str) -> bool:
+    tables, analyses = "|".join(exported_tables()), "|".join(kind.name for kind in registered())
+    pattern = (
+        rf"({tables}|streams|private/(proxy_scores|term_examples))\.csv|sweep\.(csv|tex|svg|pdf)|report\.html"
+        rf"|methods\.txt|private/review\.html|(figures|tables)/({analyses})_\w+\.(svg|pdf|csv|tex)"
+    )
+    return bool(re.fullmatch(pattern, name))
+
+
+def refuse_outputs_as_inputs(folder: Location, inputs: Iterable[Location]) -> None:
+    for file in inputs:
+        if is_output_name(str(file).removeprefix(f"{folder}/")):
+            raise InputError(f"{file} is an input, and an output of that name would replace it. Choose another --out.")
 
 
 def write_together(folder: Location, files: Mapping[str, bytes], manifest: Mapping[str, Any]) -> None:

@@ -1,24 +1,25 @@
 """Pages with nothing to fetch."""
 
 import base64
+from pathlib import Path
 from typing import Any
 
 import jinja2
 from markupsafe import Markup, escape
 
 from textpci_dist.report import wording
-from textpci_dist.report.checks import GUIDES
+from textpci_dist.results import SMALL_COUNT
 
 
 def render_page(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("textpci_dist.report"),
+        loader=jinja2.FileSystemLoader([Path(__file__).with_name("templates"), Path(__file__).parents[1]]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"words": wording, "guides": GUIDES}
+    environment.globals |= {"words": wording, "SMALL_COUNT": SMALL_COUNT}
     environment.filters |= {"address": _data_address, "with_code": _with_code}
     return environment.get_template(template).render(values)
 

@@ -1,6 +1,7 @@
 """The short table at the end of a run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import polars as pl
 from rich import box
@@ -8,45 +9,41 @@ from rich.console import Console
 from rich.table import Table
 
 from textpci_dist.report import wording
-from textpci_dist.report.checks import GUIDES
-from textpci_dist.results import Results
+from textpci_dist.schemas import TASK
+from textpci_dist.study.analyses import registered
 
-# Of discovery's sixteen estimates, the terminal shows those of the primary method.
-_SECONDARY = ["matching", "iptw", "multi_cox"]
+if TYPE_CHECKING:
+    from textpci_dist.report.section import ReportSection
 
 
-def print_summary(results: Results, truth: Mapping[str, float] | None = None) -> None:
+def print_summary(sections: Sequence["ReportSection"], truth: Mapping[str, float] | None = None) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    for part in results.parts():
+    for section in sections:
         table = Table("Method", "Estimate", "95% interval", "Verdict", box=box.SIMPLE_HEAD)
         if truth:
-            table.add_row("Truth", wording.number(truth[wording.primary(part)["analysis"]]), style="bold")
-        for row in part.estimates.filter(~pl.col("method").is_in(_SECONDARY)).rows(named=True):
-            shown = row["verdict"] != "fail"
-            table.add_row(
-                wording.method(row),
-                wording.number(row["estimate"]) if shown else "withheld",
-                wording.interval(row["ci_low"], row["ci_high"]) if shown else "",
-                row["verdict"],
-                style="bold" if row["primary"] else None,
-            )
-        console.print(f"\n{wording.title(part)}", style="bold")
+            table.add_row("Truth", wording.number(truth[section.task.analysis.name]), style="bold")
+        for row in (row for row in section.rows if row["method"] not in section.secondary):
+            numbers = wording.number(row["estimate"]), wording.interval(row["ci_low"], row["ci_high"])
+            shown = ("withheld", "") if row["verdict"] == "fail" else numbers
+            table.add_row(row["label"], *shown, row["verdict"], style="bold" if row["primary"] else None)
+        console.print(f"\n{section.task.title}", style="bold")
         console.print(table)
         remarks = [
-            f"{'Warning. ' * (check['outcome'] == 'warning')}{GUIDES[check['name']].title}: {check['message']}"
-            for check in wording.judged_checks(part)
-            if check["verdict"] == "fail" or check["name"] == "intersection"
+            f"{'Warning. ' * (check['status'] == 'warning')}{check['title']}: {check['message']}"
+            for check in section.terminal_remarks()
         ]
         for remark in dict.fromkeys(remarks):
             console.print(remark, style="dim", soft_wrap=True)
-        console.print(wording.answer(part), style="bold", soft_wrap=True)
+        console.print(wording.answer(section.results), style="bold", soft_wrap=True)
 
 
 def print_check(attrition: pl.DataFrame, arms: pl.DataFrame, streams: pl.DataFrame) -> None:
-    for (analysis, comparison), flow in attrition.group_by("analysis", "comparison", maintain_order=True):
-        print(f"{wording.ANALYSES[analysis]}: {comparison}")
+    titles, sizes = {kind.name: kind.title for kind in registered()}, arms.rows_by_key(TASK, named=True)
+    for task, flow in attrition.group_by(TASK, maintain_order=True):
+        analysis, comparison, _, subgroup = task
+        print(f"{titles[analysis]}: {comparison}" + (f", subgroup {subgroup}" if subgroup else ""))
         print_table(flow.select("step", "patients", "notes"))
-        for row in arms.filter(analysis=analysis, comparison=comparison).rows(named=True):
+        for row in sizes.get(task, []):
             print(f"  That leaves {row['treated']:,} treated patients and {row['control']:,} controls.\n")
     if len(streams):
         print("Each stream's patients, the most prompts that its model will score, and roughly their tokens:")

@@ -1,33 +1,21 @@
 """Results in plain words, for the page and the terminal alike."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import PurePath
 from typing import Any
 
 import polars as pl
 
-from textpci_dist.report.checks import GUIDES
 from textpci_dist.results import Results
 from textpci_dist.study.tables import Outcome
 
-METHODS = {
-    "bridge": "Proximal, bridge in each arm",
-    "doubly_robust": "Proximal, doubly robust",
-    "two_stage": "Proximal two-stage",
-    "backdoor": "Backdoor: covariates only",
-    "backdoor_proxy": "Backdoor: covariates and W",
-    "naive": "Naive: no adjustment",
-    "matching": "Matching",
-    "iptw": "Weighting",
-    "multi_cox": "Weighted Cox",
-    "cox": "Cox",
-}
-ANALYSES = {"proximal": "Proximal inference", "confounders": "Confounder discovery"}
 ESTIMANDS = {
     "mean_difference": "difference in mean outcome",
     "risk_difference": "risk difference",
     "hazard_difference": "hazard difference",
     "hazard_ratio": "hazard ratio",
+    "effect": "effect",
 }
 TRUST = {
     "pass": "No check can rule out a confounder that neither the tables nor the notes record.",
@@ -68,23 +56,26 @@ def p_value(value: float | None) -> str:
     return "–" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def method(row: Mapping[str, Any]) -> str:
-    name = METHODS[row["method"]]
-    return f"{name}, {row['adjustment']}" if row["analysis"] == "confounders" else name
+def series(items: Iterable[str], last: str = "and") -> str:
+    *others, final = items
+    return f"{', '.join(others)} {last} {final}" if others else final
 
 
-def title(results: Results) -> str:
-    row = primary(results)
-    return f"{ANALYSES[row['analysis']]}: {row['comparison']}"
+def some(number: float, noun: str) -> str:
+    return f"{number:,g} {noun}{'' if number == 1 else 's'}"
 
 
-def primary_checks(results: Results) -> pl.DataFrame:
-    """The diagnostics, less those that bear only on secondary estimates."""
-    row = primary(results)
-    if row["analysis"] == "proximal":
-        return results.diagnostics
-    subject = pl.col("subject")
-    return results.diagnostics.filter(subject.is_null() | (subject == f"{row['method']}, {row['adjustment']}"))
+def model(record: Mapping[str, Any]) -> str:
+    """A model of the manifest. A folder's path is left out."""
+    name = PurePath(record["name"])
+    return f"{name.name if name.is_absolute() else record['name']} (revision {record['revision'][:10]})"
+
+
+def checks_on(results: Results, estimate: Mapping[str, Any]) -> pl.DataFrame:
+    """The diagnostics that bear on this estimate of one task."""
+    return results.tables["diagnostics"].filter(
+        (pl.col(key) == estimate[key]).fill_null(True) for key in ("method", "adjustment")
+    )
 
 
 def headline_rows(sweep: pl.DataFrame) -> pl.DataFrame:
@@ -100,16 +91,18 @@ def in_reading_order(estimates: pl.DataFrame) -> pl.DataFrame:
 
 
 def judged_checks(results: Results) -> list[dict[str, Any]]:
-    """The checks on the primary estimate, failures first, each with its `title` and the `outcome` that a reader sees.
-
-    A failure that does not fail the estimate is a warning.
-    """
-    checks = primary_checks(results).sort(pl.col("verdict") != "fail", maintain_order=True).rows(named=True)
+    """The checks on the primary estimate, failures first, each with the `status` that a reader sees."""
+    checks = (
+        checks_on(results, primary(results)).sort(pl.col("verdict") != "fail", maintain_order=True).rows(named=True)
+    )
     for check in checks:
-        guide, has_subject = GUIDES[check["name"]], check["subject"] and check["analysis"] == "proximal"
-        is_warning = check["verdict"] == "fail" and (guide.advises or primary(results)["verdict"] != "fail")
-        check["outcome"] = "information" if guide.informs else "warning" if is_warning else check["verdict"]
-        check["title"] = guide.title + (f" ({check['subject']})" if has_subject else "")
+        is_warning = check["verdict"] == "fail" and check["role"] == "advisory"
+        check["status"] = (
+            "information" if check["role"] == "informing" else "warning" if is_warning else check["verdict"]
+        )
+        check["heading"] = check["title"] + (
+            f" ({check['subject']})" if check["subject"] and not check["method"] else ""
+        )
     return checks
 
 
@@ -126,17 +119,18 @@ def has_long_word(text: str) -> bool:
 
 
 def failures(checks: pl.DataFrame) -> str:
-    failed = (GUIDES[name] for name in checks.filter(verdict="fail")["name"].unique(maintain_order=True))
-    return ", ".join(in_a_sentence(guide.title) for guide in failed if not guide.advises)
+    return ", ".join(
+        map(in_a_sentence, checks.filter(verdict="fail", role="deciding")["title"].unique(maintain_order=True))
+    )
 
 
 def answer(results: Results) -> str:
     """One analysis's answer in a sentence. A failed estimate is never quoted."""
     row = primary(results)
     if row["verdict"] == "fail":
-        return f"No estimate can be offered, because it failed its checks: {failures(primary_checks(results))}."
+        return f"No estimate can be offered, because it failed its checks: {failures(checks_on(results, row))}."
     trust = "it passed its checks" if row["verdict"] == "pass" else "the checks could not verify it"
-    if warnings := sum(check["outcome"] == "warning" for check in judged_checks(results)):
+    if warnings := sum(check["status"] == "warning" for check in judged_checks(results)):
         trust += f", with {warnings} warning{'s' if warnings > 1 else ''}"
     return (
         f"Treated against control, the {ESTIMANDS[row['estimand']]} is {number(row['estimate'])} "

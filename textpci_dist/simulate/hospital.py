@@ -17,6 +17,11 @@ class Hospital:
 
 
 def simulate_hospital(n: int, seed: int) -> Hospital:
+    """The demo's `patients` and `notes`, for a stroke unit of n patients.
+
+    >>> simulate_hospital(100, seed=0).notes.columns
+    ['patient_id', 'category', 'note_date', 'text']
+    """
     rng = np.random.default_rng(seed)
     truth = draw_patients(n, rng, mean_survival=2500)
     censoring, start = pl.Series(rng.uniform(300, 1800, n)), np.datetime64("2021-01-01") + rng.integers(0, 1000, n)

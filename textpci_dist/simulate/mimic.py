@@ -11,7 +11,7 @@ from textpci_dist.simulate.filler import filler_sentences
 from textpci_dist.simulate.patients import draw_patients
 from textpci_dist.simulate.phrases import PLANTED, STYLES
 from textpci_dist.simulate.writing import noticed, pick, write
-from textpci_dist.store import Location
+from textpci_dist.store.location import Location
 
 # Each category's rows in MIMIC-III 1.4, and its rough mean length in characters.
 CATEGORIES = {

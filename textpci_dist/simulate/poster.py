@@ -11,7 +11,11 @@ TRUE_EFFECT = 1.3
 
 
 def poster_tables(n: int = 20_000, seed: int = 0) -> dict[str, pl.DataFrame]:
-    """The poster's four pipelines: one model or two, reading separate "texts" or the same one."""
+    """The poster's four pipelines: one model or two, reading separate "texts" or the same one.
+
+    >>> list(poster_tables(1000))
+    ['P1M', 'P1M, same', 'P2M', 'P2M, same']
+    """
     rng = np.random.default_rng(seed)
     _, u_trained, first, second = _patients(n, rng)
     features = (first + second) / 2

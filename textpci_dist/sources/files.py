@@ -10,7 +10,8 @@ from textpci_dist.sources.formats.format import Format
 from textpci_dist.sources.formats.json_lines import JsonLines
 from textpci_dist.sources.formats.parquet import Parquet
 from textpci_dist.sources.formats.workbook import Workbook
-from textpci_dist.store import Location
+from textpci_dist.store.location import Location
+from textpci_dist.study.section import decided
 from textpci_dist.study.tables import TableFile
 
 _FORMATS: dict[str, type[Format]] = {
@@ -41,7 +42,7 @@ def tables_in(folder: Location) -> list[Location]:
 
 def find_files(path: str) -> list[Location]:
     """The files that a path means: itself, the tables in a folder, or the matches of a glob."""
-    location = Location.of(path)
+    location = Location.of(decided(path))
     if location.is_folder():
         files = tables_in(location)
     elif location.exists():

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -12,7 +13,9 @@ from textpci_dist.errors import Faults, InputError
 from textpci_dist.schemas import NOTE, ROW, ROWS_A_FILE
 from textpci_dist.sources.formats.format import MAX_CELL_CHARACTERS
 from textpci_dist.sources.tables import TableReader, open_tables
-from textpci_dist.store import Location
+from textpci_dist.store.location import Location
+from textpci_dist.store.pieces import Piece, to_make
+from textpci_dist.study.section import UNDECIDED
 from textpci_dist.study.tables import Notes, Spelling
 from textpci_dist.values.column import fold, missing_markers
 from textpci_dist.values.labels import canonical_ids
@@ -31,13 +34,26 @@ class NoteFiles:
     @classmethod
     def open(cls, settings: Notes, faults: Faults | None = None) -> "NoteFiles":
         named = settings.model_dump(include=set(NOTE), exclude_none=True)
-        roles = {role: pl.col(name.lower()) for role, name in named.items()}
-        readers = open_tables(settings, {name.lower(): f"notes.{role}" for role, name in named.items()}, faults)
+        roles = {role: pl.lit(None) if name == UNDECIDED else pl.col(name.lower()) for role, name in named.items()}
+        keys = {name.lower(): f"notes.{role}" for role, name in named.items() if name != UNDECIDED}
+        readers = open_tables(settings, keys, faults)
         return cls([(reader, roles) for reader in readers], settings)
 
     @property
     def files(self) -> list[Location]:
         return [reader.file for reader, _ in self.parts]
+
+    @property
+    def layout(self) -> list[Any]:
+        """All that decides, with the files' bytes, what is read from them."""
+        return [
+            (
+                type(reader.format).__name__,
+                reader.format.settings.model_dump(include={"encoding", "sheet", "quotes", "missing", "decimal"}),
+                {role: expression.meta.serialize(format="json") for role, expression in roles.items()},
+            )
+            for reader, roles in self.parts
+        ]
 
     def columns(self, *wanted: str) -> Iterator[pl.DataFrame]:
         for reader, roles in self.parts:
@@ -79,18 +95,17 @@ def _canonical(cells: pl.DataFrame, first_note: int, file: str, spelling: Spelli
 class Corpus:
     """A folder of shards with an index, which holds all but the text and is written last."""
 
-    folder: Location
+    index_piece: Piece
 
-    def exists(self) -> bool:
-        return (self.folder / "index.parquet").exists()
+    def is_sound(self) -> bool:
+        return not (to_make([self.index_piece]) or to_make(map(self._shard, self.index()["shard"].unique())))
 
     def index(self) -> pl.DataFrame:
-        return (self.folder / "index.parquet").read_frame()
+        return self.index_piece.read()
 
     def texts(self, shard: int, notes: pl.DataFrame) -> pl.DataFrame:
         """These rows of the index, in their order, with their text."""
-        stored = pl.read_parquet(self._shard(shard).read_bytes(), columns=["note", "text"])
-        return notes.join(stored, on="note", maintain_order="left")
+        return notes.join(self._shard(shard).read(), on="note", maintain_order="left")
 
     def write(self, batches: Iterable[pl.DataFrame], shards: int) -> None:
         from pyarrow import parquet
@@ -104,7 +119,7 @@ class Corpus:
                 for (shard,), part in notes.group_by("shard"):
                     table = part.select("note", "text").to_arrow()
                     if shard not in writers:
-                        stream = open_files.enter_context(self._shard(shard).writing())
+                        stream = open_files.enter_context(self._shard(shard).file.writing())
                         writers[shard] = open_files.enter_context(
                             parquet.ParquetWriter(
                                 stream,
@@ -115,10 +130,12 @@ class Corpus:
                             )
                         )
                     writers[shard].write_table(table)
-        (self.folder / "index.parquet").write_frame(pl.concat(index))
+        for shard in writers:
+            self._shard(shard).seal()
+        self.index_piece.write(pl.concat(index))
 
-    def _shard(self, shard: int) -> Location:
-        return self.folder / f"shard-{shard:03d}.parquet"
+    def _shard(self, shard: int) -> Piece:
+        return Piece(self.index_piece.file.parent / f"shard-{shard:03d}.parquet")
 
 
 def shard_count(files: Iterable[Location], shard_megabytes: float) -> int:

@@ -65,7 +65,7 @@ class ColumnSummary:
         try:
             times(self.column)
         except InputError as error:
-            return self.is_date and "date_format" in str(error)
+            return self.is_date and error.setting == "date_format"
         return False
 
     @cached_property
@@ -73,7 +73,7 @@ class ColumnSummary:
         try:
             values, unread = try_numbers(self.column)
         except InputError as error:
-            return "decimal" in str(error)
+            return error.setting == "decimal"
         return values.count() > unread.sum() and not self.is_date
 
     @cached_property

@@ -11,7 +11,7 @@ from textpci_dist.schemas import ROW, ROWS_A_FILE
 from textpci_dist.sources.files import find_files, format_of
 from textpci_dist.sources.formats.format import Format
 from textpci_dist.sources.formats.header import Header
-from textpci_dist.store import Location
+from textpci_dist.store.location import Location
 from textpci_dist.study.tables import TableFile
 from textpci_dist.values.column import Table
 
@@ -45,7 +45,7 @@ class TableReader:
         if faults is None or not header.matches(columns):
             found.raise_any()
         else:
-            faults.add(*found.messages)
+            faults.add(*found.found)
         wanted = [*columns, *optional]
         present = tuple(name for name in wanted if name in header.keys)
         return cls(kind, header, present, tuple(name for name in wanted if name not in present))

@@ -1,4 +1,4 @@
-"""Linear instrumental variables with heteroskedasticity-robust (HC0) inference, for any of `moments.OutcomeEquations`."""
+"""Linear instrumental variables with heteroskedasticity-robust (HC0) inference, for a mean or a hazard."""
 
 from contextlib import suppress
 from dataclasses import dataclass

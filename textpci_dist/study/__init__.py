@@ -1,1 +1,3 @@
 """The study file, as frozen and validated settings."""
+
+STAGES = ("ingest", "cohort", "text", "labelling", "estimation")

@@ -10,43 +10,49 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from textpci_dist.errors import Faults, closest, did_you_mean
+from textpci_dist.study.analyses import registered
 from textpci_dist.study.section import UNDECIDED, Section
-from textpci_dist.study.study import Study
+from textpci_dist.study.study import Study, study_type
 
 Place = tuple[str | int, ...]
 
 
 @dataclass
 class Draft:
-    """A study's faults, and the study that is left without its faulty keys, if any is. `lost` has their places."""
+    """A study's faults, and the study that is left without its faulty keys. `lost` has their places."""
 
-    study: Study | None = None
+    study: Study
     faults: Faults = field(default_factory=Faults)
     lost: set[Place] = field(default_factory=set)
 
     def is_whole(self, *place: str | int) -> bool:
-        return not any(lost[: len(place)] == place or place[: len(lost)] == lost for lost in self.lost)
+        return _is_whole(place, self.lost)
 
 
-def read_draft(settings: Mapping[str, Any], folder: Path) -> Draft:
-    """Note each faulty key, put it right or take it out, and look again for what it hid."""
-    draft, settings = Draft(), copy.deepcopy(dict(settings))
-    for place in list(_undecided(settings)):
-        draft.faults.add(f"`{_key(place)}` is still {UNDECIDED}: fill it in.")
-        draft.lost.add(place)
-    changed = True
-    while changed and draft.study is None:
+def _is_whole(place: Place, lost: set[Place]) -> bool:
+    return not any(other[: len(place)] == place or place[: len(other)] == other for other in lost)
+
+
+def read_draft(settings: Mapping[str, Any], folder: Path, source: str) -> Draft:
+    """Note each faulty key, put it right or take it out, and look again for what it hid.
+
+    If no study is left, the faults are raised, as those of `source`.
+    """
+    settings, lost = copy.deepcopy(dict(settings)), set(_undecided(settings))
+    faults = Faults(f"`{_key(place)}` is still {UNDECIDED}: fill it in." for place in _undecided(settings))
+    while True:
         try:
-            draft.study = Study.model_validate(settings, context={"folder": folder})
+            draft = Draft(study_type(*registered()).model_validate(settings, context={"folder": folder}), faults, lost)
+            break
         except ValidationError as error:
             # A list whose one entry is faulty is also said to be too short.
             outer = {fault["loc"][:depth] for fault in error.errors() for depth in range(len(fault["loc"]))}
             errors = [fault for fault in error.errors() if fault["loc"] not in outer]
-            found = [fault for fault in errors if draft.is_whole(*fault["loc"]) or not fault["loc"]]
-            draft.faults.add(*map(_explain, found))
+            faults.add(*(_explain(fault) for fault in errors if _is_whole(fault["loc"], lost) or not fault["loc"]))
             # A misspelt key may be the one that is missing, so those come first.
             ordered = sorted(errors, key=lambda fault: fault["type"] != "extra_forbidden")
-            changed = sum(_repair(settings, fault, draft) for fault in ordered) > 0
+            if not sum(_repair(settings, fault, lost) for fault in ordered):
+                raise faults.error(source) from None
     broken: dict[str, Place] = {}
     for place, section in _sections(draft.study):
         if draft.is_whole(*place):
@@ -72,7 +78,7 @@ def _sections(value: Any, place: Place = ()) -> Iterator[tuple[Place, Section]]:
         yield place, value
 
 
-def _repair(settings: dict[str, Any], fault: Mapping[str, Any], draft: Draft) -> bool:
+def _repair(settings: dict[str, Any], fault: Mapping[str, Any], lost: set[Place]) -> bool:
     place, kind = fault["loc"], fault["type"]
     table = _table_at(settings, place[:-1])
     if place and isinstance(table, dict) and (key := place[-1]) in table:
@@ -86,9 +92,9 @@ def _repair(settings: dict[str, Any], fault: Mapping[str, Any], draft: Draft) ->
         if kind == "string_type" and len(place) == 2 and fields_at(place[:-1])[key].annotation is str:
             # Not its default, which the user did not write.
             table[key] = UNDECIDED
-            draft.lost.add(place)
+            lost.add(place)
             return True
-        if kind == "literal_error" and (meant := closest(str(table[key]), _choices(fault))):
+        if kind == "literal_error" and (meant := closest(str(table[key]), _choices(place))):
             table[key] = meant
             return True
         if kind.startswith(("greater", "less")) and not fields_at(place[:-1])[key].is_required():
@@ -98,22 +104,23 @@ def _repair(settings: dict[str, Any], fault: Mapping[str, Any], draft: Draft) ->
     elif kind == "missing" and isinstance(table, dict) and place[0] in ("patients", "treatment", "outcome"):
         # Every study needs these, so with a stand-in the rest can still be checked.
         table[place[-1]] = {} if len(place) == 1 else UNDECIDED
-        draft.lost.add(place)
+        lost.add(place)
         return True
-    return _take_out(settings, place, draft)
+    return _take_out(settings, place, lost)
 
 
-def _choices(fault: Mapping[str, Any]) -> list[str]:
-    return fault["ctx"]["expected"].split("'")[1::2]
+def _choices(place: Place) -> list[str]:
+    key = fields_at(place[:-1]).get(str(place[-1]))
+    return [choice for choice in _leaves(key.annotation if key else None) if isinstance(choice, str)]
 
 
-def _take_out(settings: dict[str, Any], place: Place, draft: Draft) -> bool:
+def _take_out(settings: dict[str, Any], place: Place, lost: set[Place]) -> bool:
     """Remove the innermost key on the way to this place."""
     for depth in range(len(place), 0, -1):
         table = _table_at(settings, place[: depth - 1])
         if isinstance(table, dict) and place[depth - 1] in table:
             del table[place[depth - 1]]
-            draft.lost.add(place[:depth])
+            lost.add(place[:depth])
             return True
     return False
 
@@ -147,20 +154,25 @@ def _explain(fault: Mapping[str, Any]) -> str:
         case "model_type":
             return f"`{_key(place)}` must be a table of keys."
         case "literal_error":
-            return _about(place, fault["msg"]) + did_you_mean(str(fault["input"]), _choices(fault))
-    return _about(place, fault["msg"].removeprefix("Value error, ").replace("Tuple", "the list"))
+            return _about(place, fault["msg"]) + did_you_mean(str(fault["input"]), _choices(place))
+        case "value_error":
+            return _about(place, str(fault["ctx"]["error"]))
+        case "too_short" | "too_long":
+            (limit,) = (value for name, value in fault["ctx"].items() if name in ("min_length", "max_length"))
+            return _about(place, f"the list takes at {'least' if fault['type'] == 'too_short' else 'most'} {limit:,}")
+    return _about(place, fault["msg"])
 
 
 def fields_at(place: Place) -> dict[str, FieldInfo]:
-    kind: type[Section] = Study
+    """The keys of the section at this place; none where there is no section."""
+    fields = study_type(*registered()).model_fields
     for part in place:
-        if isinstance(part, str) and part in kind.model_fields:
-            kind = next(_kinds_in(kind.model_fields[part].annotation))
-    return kind.model_fields
+        if isinstance(part, str) and part in fields:
+            kinds = (kind for kind in _leaves(fields[part].annotation) if hasattr(kind, "model_fields"))
+            fields = next(kinds, Section).model_fields
+    return fields
 
 
-def _kinds_in(annotation: Any) -> Iterator[type[Section]]:
-    for argument in get_args(annotation):
-        yield from _kinds_in(argument)
-    if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, Section):
-        yield annotation
+def _leaves(annotation: Any) -> list[Any]:
+    """The types and literal values that an annotation is made of."""
+    return [leaf for argument in get_args(annotation) for leaf in _leaves(argument)] or [annotation]

@@ -18,18 +18,17 @@ def load_study(path: str | os.PathLike[str]) -> Study:
 
 def read_toml(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text("utf-8-sig"))
+        return tomllib.loads(text := file.read_text("utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read the study file {file}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{file} is not UTF-8 text. Save the study file as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        fix = " Write a Windows path in single quotes." if "\\" in str(error) or "hex" in str(error) else ""
+        fix = " Write a Windows path in single quotes." if "\\" in text else ""
         raise InputError(f"{file} is not valid TOML: {error}.{fix}") from None
 
 
 def validate(settings: Mapping[str, Any], *, source: str, folder: Path | None = None) -> Study:
-    draft = read_draft(settings, folder or Path.cwd())
+    draft = read_draft(settings, folder or Path.cwd(), source)
     draft.faults.raise_any(source)
-    assert draft.study
     return draft.study

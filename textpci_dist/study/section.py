@@ -14,6 +14,8 @@ from pydantic import (
     model_validator,
 )
 
+from textpci_dist.errors import FollowOnError
+
 # What `textpci init` writes where only the researcher can decide.
 UNDECIDED = "<choose>"
 
@@ -31,6 +33,13 @@ class Section(BaseModel):
         if not info.context and (faults := list(self.faults())):
             raise ValueError("; ".join(faults))
         return self
+
+
+def decided(value: str) -> str:
+    """The value, unless it is still open: that fault has been noted, and whatever needs the value is skipped."""
+    if value.endswith(UNDECIDED):
+        raise FollowOnError(f"A setting is still {UNDECIDED}: fill it in.")
+    return value
 
 
 def study_folder(info: ValidationInfo) -> Path:

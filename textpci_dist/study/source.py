@@ -10,6 +10,8 @@ from textpci_dist.study.section import FilePath, Name, Section
 ID, TIME_ZERO, TREATED = "patient_id", "time_zero", "treated"
 OUTCOMES = ("survival_days", "died", "stay_days", "died_in_hospital")
 COLUMNS = (ID, TIME_ZERO, TREATED, "age", "sex", "admission_type", *OUTCOMES)
+# For how long after discharge a source is sure to learn of a death. OMOP says so for each patient.
+DEATH_RECORDS_DAYS = {"mimic3": 90, "mimic4": 365}
 
 
 class Codes(Section):

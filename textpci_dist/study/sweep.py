@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from textpci_dist.errors import InputError
+from textpci_dist.study.draft import fields_at
 from textpci_dist.study.loading import read_toml, validate
 from textpci_dist.study.study import Study
 
@@ -59,13 +60,13 @@ def _axes(section: Any, prefix: str = "") -> Iterator[tuple[str, dict[str, Chang
         if isinstance(values, list) and values:
             # These settings may hold ids, so they are never labels.
             labels = [
-                f"choice {n}" if re.search("include|authors", f"{name}{value}") else _label(value)
+                f"choice {n}" if re.search("include|subgroups|authors", f"{name}{value}") else _label(value)
                 for n, value in enumerate(values, 1)
             ]
             if len(set(labels)) < len(labels):
                 raise InputError(f"`sweep.{name}` lists one value twice.")
             yield name, {label: {name: value} for label, value in zip(labels, values, strict=True)}
-        elif isinstance(values, dict) and not prefix and key not in Study.model_fields and values:
+        elif isinstance(values, dict) and not prefix and key not in fields_at(()) and values:
             if not all(isinstance(changes, dict) for changes in values.values()):
                 raise InputError(
                     f"`sweep.{name}` is no section of a study, so each of its entries must be a table of settings."

@@ -1,12 +1,16 @@
 """The sections that describe the user's tables."""
 
 import codecs
+import re
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field
 
 from textpci_dist.study.section import FilePath, Name, Section, Value
+
+# Another identifier than the study's: by its name, or by a long number that it must equal.
+_IDENTIFIER = re.compile(r"(?<![a-z])(id|mrn|ssn|surname)(?![a-z])|((?<![<>])=|<>|\bin\b)[^<>]*\d{6}", re.IGNORECASE)
 
 
 class Spelling(Section):
@@ -32,6 +36,14 @@ class TableFile(Spelling):
     quotes: bool = True
 
 
+class Condition(NamedTuple):
+    """A SQL condition on the patients table, with the key that holds it and the `label` by which outputs show it."""
+
+    sql: str
+    key: str
+    label: str
+
+
 class Patients(TableFile):
     id: Name = "patient_id"
     index_time: Name | None = None
@@ -41,6 +53,16 @@ class Patients(TableFile):
     # Either "median", or the columns from which a random forest predicts the missing values.
     impute: dict[Name, Literal["median"] | tuple[Name, ...]] = Field(default_factory=dict)
     bands: dict[Name, tuple[float, ...]] = Field(default_factory=dict)
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [Condition(sql, f"patients.include[{n}]", self.shareable(sql)) for n, sql in enumerate(self.include, 1)]
+
+    def shareable(self, sql: str) -> str:
+        """A condition as outputs may show it: one that picks patients by id is withheld."""
+        if re.search(rf"(?<!\w){re.escape(self.id)}(?!\w)", sql, re.IGNORECASE):
+            return f"a condition on {self.id}"
+        return "a condition on an identifier" if _IDENTIFIER.search(sql) else sql
 
     @property
     def predictors(self) -> list[str]:
@@ -94,7 +116,19 @@ class Outcome(Section):
     time: Name | None = None
     event: Name | None = None
     event_value: Value | None = None
-    landmark: float = Field(0, ge=0)
+    landmark: float = Field(default=0, ge=0)
+
+    @property
+    def name(self) -> str | None:
+        return self.column or self.event
+
+    @property
+    def as_column(self) -> "Outcome | None":
+        return Outcome(column=self.column) if self.column else None
+
+    @property
+    def as_survival(self) -> "Outcome":
+        return self.model_copy(update={"column": None})
 
     def faults(self) -> Iterator[str]:
         if (self.time is None) != (self.event is None) or not (self.column or self.time):

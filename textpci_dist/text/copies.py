@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
+from textpci_dist.text.cleaning import clean
+
 MIN_WORDS = 3
 # Allows for a copy whose source is not among the notes.
 MAX_UNPROMPTED_SHARE = 0.01
@@ -31,7 +33,9 @@ def _sentences(notes: pl.DataFrame) -> pl.DataFrame:
 
 def count_echoes(notes: pl.DataFrame) -> pl.DataFrame:
     """For each stream and sentence, how many patients have it as an echo and how many unprompted."""
-    once_a_patient = _sentences(notes).filter("informative").unique(["patient", *_KEY])
+    once_a_patient = (
+        _sentences(notes.with_columns(text=clean(notes["text"]))).filter("informative").unique(["patient", *_KEY])
+    )
     return (
         once_a_patient.group_by(_KEY)
         .agg(echoes=pl.col("echo").sum(), unprompted=pl.col("echo").not_().sum())
@@ -39,12 +43,19 @@ def count_echoes(notes: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def copied_sentences(shards: Callable[[], Iterable[pl.DataFrame]], patients: int) -> pl.DataFrame:
-    """The streams and sentences whose echoes are copies, from each shard's `count_echoes`."""
+def copied_sentences(shards: Callable[[], Iterable[pl.DataFrame]], streams: pl.DataFrame) -> pl.DataFrame:
+    """The streams and sentences whose echoes are copies, from each shard's `count_echoes`.
+
+    `streams` gives the `patient` and `stream` of each note.
+    """
     echoed = pl.concat(counts.filter(pl.col("echoes") > 0).select(_KEY) for counts in shards()).unique()
     totals = pl.concat(counts.join(echoed, on=_KEY) for counts in shards()).group_by(_KEY).sum()
-    # What most patients' notes repeat is the hospital's template.
-    copied = (pl.col("unprompted") <= MAX_UNPROMPTED_SHARE * pl.col("echoes")) & (pl.col("echoes") <= patients / 2)
+    # What most patients repeat, of those who have another stream to repeat it from, is the hospital's template.
+    at_risk = streams.select("patient", "stream").unique().filter(pl.len().over("patient") > 1)
+    totals = totals.join(at_risk.group_by("stream").len("patients"), on="stream")
+    copied = (pl.col("unprompted") <= MAX_UNPROMPTED_SHARE * pl.col("echoes")) & (
+        pl.col("echoes") <= pl.col("patients") / 2
+    )
     return totals.filter(copied).select(_KEY).sort(_KEY)
 
 
@@ -55,4 +66,6 @@ def without_copies(notes: pl.DataFrame, copied: pl.DataFrame) -> pl.Series:
     pieces = pieces.with_columns(copy=copy, run=pl.col("echo").rle_id())
     within = (pl.col("copy").cum_sum().over(run) > 0) & (pl.col("copy").cum_sum(reverse=True).over(run) > 0)
     kept = pieces.with_columns(piece=pl.when(within).then(pl.lit("")).otherwise("piece"))
-    return kept.group_by("note", maintain_order=True).agg(pl.col("piece").str.join(""))["piece"]
+    texts = kept.group_by("note").agg(pl.col("piece").str.join(""))
+    # A note that cleaning has emptied has no pieces.
+    return pl.repeat("", len(notes), eager=True).scatter(texts["note"], texts["piece"])

@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from textpci_dist.errors import InputError
-from textpci_dist.store import Location, fingerprint
+from textpci_dist.store.keys import fingerprint
+from textpci_dist.store.location import Location
 
 _RELEASES = "https://s3-us-west-2.amazonaws.com/ai2-s2-scispacy/releases/v0.5.4"
 # Entities and lemmas are the same without these, and the parser alone is a quarter of the time.
@@ -25,7 +26,7 @@ def pipeline_revision(name: str) -> str | None:
         files = [file for file in sorted(folder.rglob("*")) if file.is_file() and file.suffix != ".pyc"]
         return fingerprint([Location.of(file).digest() for file in files])
     try:
-        return f"{name} {metadata.version(name)}"
+        return metadata.version(name)
     except (metadata.PackageNotFoundError, ValueError):
         return None
 

@@ -31,7 +31,7 @@ _ANSWERED_NO = rf"(?im) ?[:?-] *(?:(?:no|n|nil|never|denies|neg|0) *([,;.]|$)|no
 # A colon starts a new field and so ends a scope, except as in "denies the following: ...".
 _LIST_FOLLOWS = rf"(?i)({_CLOSE}|following|including) ?:"
 _NEGATION_IN_BRACKETS = rf"\(({_FORWARD}[^()\n]*)\)"
-_PAPER_CUES = rf"(?i){EDGE}(?:no|denies|does not|none){EDGE}"
+PAPER_CUES, PAPER_WORDS = ("no", "none", "denies", "does not"), 15
 
 
 def affirmed(text: pl.Series, *, only_negation: bool = False) -> pl.Series:
@@ -75,7 +75,8 @@ def _any_cue() -> str:
 
 
 def without_short_negative_sentences(text: pl.Series) -> pl.Series:
-    """The rule of Zeng et al.: drop a sentence of under 15 words that holds one of four cues."""
+    """The rule of Zeng et al.: drop a short sentence that holds one of a few cues."""
     line = pl.element()
-    negative = line.str.contains(_PAPER_CUES) & (line.str.count_matches(r"\S+") < 15)
+    has_cue = line.str.contains(rf"(?i){EDGE}(?:{'|'.join(PAPER_CUES)}){EDGE}")
+    negative = has_cue & (line.str.count_matches(r"\S+") < PAPER_WORDS)
     return text.str.split("\n").list.filter(~negative).list.join("\n")

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from textpci_dist.study.confounders import Reading
+from textpci_dist.study.reading import TermSettings
 from textpci_dist.text import negation, sentences
 from textpci_dist.text.cleaning import clean
 
 
-def statements(notes: pl.Series, settings: Reading) -> pl.Series:
+def statements(notes: pl.Series, settings: TermSettings) -> pl.Series:
     """Each note as its affirmed statements, one a line."""
     text = clean(notes)
     if settings.negation == "scope":

@@ -1,11 +1,12 @@
 """Counting terms: words in one spelling, less stop words, and optionally pairs of neighbours."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import polars as pl
 
+from textpci_dist.study.reading import TERM_PREFIX, TermSettings
 from textpci_dist.text.lexicon import entries
 
 # A word, or a mark that no pair of words may span.
@@ -19,11 +20,13 @@ class Vocabulary:
     synonyms: Mapping[str, str]
 
     @classmethod
-    def extended(cls, stop_words: Iterable[str], synonyms: Mapping[str, str]) -> Self:
+    def of(cls, settings: TermSettings) -> Self:
         """The shipped lists with a study's own, which win."""
-        own = {spelling.lower(): term.lower() for spelling, term in synonyms.items()}
+        own = {spelling.lower(): term.lower() for spelling, term in settings.synonyms.items()}
         shipped = {spelling: own.get(line[0], line[0]) for line in entries("synonyms") for spelling in line}
-        stops = {word for line in entries("stop_words") for word in line} | {word.lower() for word in stop_words}
+        stops = {word for line in entries("stop_words") for word in line} | {
+            word.lower() for word in settings.stop_words
+        }
         return cls(tuple(sorted(stops)), shipped | {term: term for term in own.values()} | own)
 
     def terms(self, words: pl.Series) -> pl.Series:
@@ -37,6 +40,11 @@ class Vocabulary:
         term = word.replace_strict(self.synonyms, default=singular.replace(self.synonyms), return_dtype=pl.String)
         counts = word.str.contains(_TERM) & ~word.is_in(self.stop_words) & ~term.is_in(self.stop_words)
         return words.to_frame().select(pl.when(counts).then(term)).to_series()
+
+    def term_named(self, name: str) -> str:
+        """The term that a study means by this word or pair of words."""
+        words = pl.Series(name.removeprefix(TERM_PREFIX).lower().split(), dtype=pl.String)
+        return " ".join(self.terms(words).fill_null(words))
 
     def count(self, owners: pl.Series, text: pl.Series, *, bigrams: bool) -> pl.DataFrame:
         """How often each term stands in the texts of each owner, as columns `patient`, `term` and `count`."""

@@ -5,7 +5,7 @@ from typing import NoReturn, Self
 
 import polars as pl
 
-from textpci_dist.errors import InputError
+from textpci_dist.errors import FollowOnError, InputError
 from textpci_dist.schemas import ROW, ROWS_A_FILE
 from textpci_dist.study.tables import Spelling
 
@@ -30,13 +30,13 @@ class Column:
         text = fold(self.cells.cast(pl.String))
         return text.set(text.is_in(missing_markers(self.spelling)).fill_null(False), None)
 
-    def refuse(self, faulty: pl.Series, problem: str, fix: str) -> NoReturn:
+    def refuse(self, faulty: pl.Series, problem: str, fix: str, setting: str | None = None) -> NoReturn:
         """Raise an error that points at the first faulty row. It quotes no cell: any may identify a patient."""
         rows = self.rows.filter(faulty.fill_null(False))
         others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
         file, row = divmod(rows.sort()[0], ROWS_A_FILE)
         source = f"{self.source}, file {file} by name" if file else self.source
-        raise InputError(f"{source}, column '{self.cells.name}', row {row}{others}: {problem}. {fix}")
+        raise InputError(f"{source}, column '{self.cells.name}', row {row}{others}: {problem}. {fix}", setting=setting)
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,12 @@ class Table:
     source: str
     spelling: Spelling = field(default_factory=Spelling)
     decimal_commas: bool = False
-    criteria: dict[str, str] = field(default_factory=dict)
+    criteria: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Column:
-        cells = self.frame[name.lower()].alias(name)
-        return Column(cells, self.frame[ROW], self.source, self.spelling, self.decimal_commas)
+        if (cells := self.frame.get_column(name.lower(), default=None)) is None:
+            raise FollowOnError(f"{self.source} has no column '{name}'.")
+        return Column(cells.alias(name), self.frame[ROW], self.source, self.spelling, self.decimal_commas)
 
     def filter(self, keep: pl.Series) -> Self:
         return replace(self, frame=self.frame.filter(keep))

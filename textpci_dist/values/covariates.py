@@ -69,4 +69,4 @@ def dummy_coded(covariates: pl.DataFrame) -> pl.DataFrame:
         counts = series.alias("level").drop_nulls().value_counts().sort("count", "level", descending=[True, False])
         for level in counts["level"][1:].sort():
             columns.append((series == level).cast(pl.Float64).alias(f"{series.name}={level}"))
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns) if columns else pl.DataFrame(height=len(covariates))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from textpci_dist.errors import closest, did_you_mean
+from textpci_dist.errors import InputError, closest, did_you_mean
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.values.column import Column, fold
 from textpci_dist.values.numbers import TRUTH_WORDS
@@ -46,19 +46,16 @@ def quotable(counts: pl.DataFrame, least_patients: int = 2) -> pl.DataFrame:
     return counts.filter(pl.col("patients") >= least_patients, is_short).head(LISTED_LABELS)
 
 
-def list_labels(labels: pl.Series, patients: pl.Series, sought: str = "") -> str:
-    """The end of an error message: the labels in a column, and the one most like that which was `sought`.
-
-    Those too rare for a shareable file go on an indented line, which a sweep leaves out of its table.
-    """
+def label_fault(problem: str, labels: pl.Series, patients: pl.Series, sought: str = "") -> InputError:
+    """An error that ends with the labels in a column, and the one most like that which was `sought`."""
     counts = count_labels(labels, patients)
     shown = quotable(counts).sort("label")
     common, rare = (shown.filter((pl.col("patients") < SMALL_COUNT) == is_rare)["label"] for is_rare in (False, True))
     names = [repr(label) for label in common]
     if others := len(counts) - len(common):
         names.append(f"{others:,} rare or long {'value' if others == 1 else 'values'}")
-    listed = f"{', '.join(names) or 'no values'}.{did_you_mean(sought, common)}"
-    if rare.is_empty():
-        return listed
     meant = "" if closest(sought, common) else did_you_mean(sought, rare.str.replace_all(r"\s+", " "))
-    return f"{listed}\n  Among the rare: {', '.join(map(repr, rare))}.{meant}"
+    return InputError(
+        f"{problem} {', '.join(names) or 'no values'}.{did_you_mean(sought, common)}",
+        private=f"Among the rare: {', '.join(map(repr, rare))}.{meant}" if len(rare) else "",
+    )

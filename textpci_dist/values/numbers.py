@@ -58,6 +58,7 @@ def _from_text(text: pl.Series, column: Column) -> pl.Series:
             differ,
             "the mark in this number could be a decimal mark or a thousands separator",
             'Set `decimal = "."` or `decimal = ","` under [patients].',
+            setting="decimal",
         )
     return point
 

@@ -50,7 +50,9 @@ def times(column: Column) -> pl.DataFrame:
         for shape, problem, fix in _KNOWN_FAULTS:
             if (faulty := unread & text.str.contains(shape)).any():
                 column.refuse(faulty, problem, fix)
-        column.refuse(unread, "not a date in a known spelling", f"Write dates like 2020-01-31. {_SET_FORMAT}")
+        column.refuse(
+            unread, "not a date in a known spelling", f"Write dates like 2020-01-31. {_SET_FORMAT}", "date_format"
+        )
     return result.drop("text")
 
 
@@ -81,7 +83,7 @@ def _dates(parts: pl.DataFrame, text: pl.Series, column: Column) -> pl.Series:
         column.refuse(rows(rarer), "the column mixes day-first and month-first dates", "Write all one way.")
     unambiguous, ambiguous = rows(only_day_first | only_month_first), rows(day_first != month_first)
     if unambiguous.sum() < _LEAST_UNAMBIGUOUS_SHARE * int((unambiguous | ambiguous).sum()):
-        column.refuse(ambiguous, "could be day-first or month-first", _SET_FORMAT)
+        column.refuse(ambiguous, "could be day-first or month-first", _SET_FORMAT, "date_format")
     readings = [read(*spelling) for spelling in _UNAMBIGUOUS.items()]
     readings.append(day_first if only_day_first.any() else month_first)
     return pl.select(pl.coalesce(readings)).to_series()

@@ -1,6 +1,8 @@
 """The forest plot of one analysis."""
 
-import polars as pl
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
@@ -9,23 +11,21 @@ from textpci_dist.report.figures.drawing import ACCENT, ALARM, CONTRAST, MUTED, 
 from textpci_dist.study.tables import Benchmark
 
 
-def forest(estimates: pl.DataFrame, benchmark: Benchmark | None = None) -> Figure:
-    """For hazard ratios, a hollow mark and a dotted line show the shift from the `structured` estimate."""
-    estimand = estimates["estimand"][0]
-    is_ratio = estimand == "hazard_ratio"
-    start = dict(estimates.filter(adjustment="structured").select("method", "estimate").rows())
-    rows = wording.in_reading_order(estimates).drop_nulls("estimate").rows(named=True)
+def forest(estimates: Sequence[Mapping[str, Any]], benchmark: Benchmark | None = None) -> Figure:
+    """From a section's rows. A hollow mark and a dotted line show the shift from a row's `origin`."""
+    estimand = estimates[0]["estimand"]
+    is_ratio, rows = estimand == "hazard_ratio", [row for row in estimates if row["estimate"] is not None]
     figure, axes = canvas(1.0 + (0.28 if is_ratio else 0.42) * (len(rows) + bool(benchmark)))
     labels = []
     for place, row in enumerate(rows):
         failed = row["verdict"] == "fail"
         colour = ALARM if failed else ACCENT if row["primary"] else MUTED
-        if (origin := start.get(row["method"])) is not None and row["adjustment"] != "structured":
+        if (origin := row["origin"]) is not None:
             axes.plot([origin, row["estimate"]], [place, place], ":", color=MUTED, linewidth=1)
             axes.plot(origin, place, "o", color=MUTED, markerfacecolor="white", markersize=4)
         axes.plot([row["ci_low"], row["ci_high"]], [place, place], color=colour, linewidth=2)
         axes.plot(row["estimate"], place, "x" if failed else "o", color=colour)
-        labels.append(wording.method(row) + (" (failed)" if failed else ""))
+        labels.append(row["label"] + (" (failed)" if failed else ""))
     if benchmark:
         axes.axvspan(benchmark.ci_low, benchmark.ci_high, color=CONTRAST, alpha=0.12, linewidth=0)
         axes.plot([benchmark.ci_low, benchmark.ci_high], [len(rows)] * 2, color=CONTRAST, linewidth=2)

@@ -11,7 +11,7 @@ from textpci_dist.schemas import ROW
 from textpci_dist.sources.files import TABLE_SUFFIXES, format_of, tables_in
 from textpci_dist.sources.notes import NoteFiles
 from textpci_dist.sources.tables import TableReader
-from textpci_dist.store import Location
+from textpci_dist.store.location import InputFile, Location
 from textpci_dist.study.source import Codes, Source
 from textpci_dist.study.tables import TableFile
 from textpci_dist.values.column import Column
@@ -22,8 +22,6 @@ from textpci_dist.values.times import times
 class Database(ABC):
     """Each method returns a frame with the columns that its docstring names. Ids are text."""
 
-    # For how long after discharge the source is sure to learn of a death; None where it says so for each patient.
-    death_records_days: int | None = None
     # A table of notes; and the table of drugs, with its columns of the patient and the drug's name.
     notes_table: str
     drug_table: tuple[str, list[str]]
@@ -31,7 +29,7 @@ class Database(ABC):
     def __init__(self, settings: Source, tables: TableFile, notes: TableFile) -> None:
         """`notes` gives the folder of the notes and how they were saved, and `tables` the same for the rest."""
         self.settings, self._tables, self._notes = settings, tables, notes
-        self.files_read: list[Location] = []
+        self.files_read: list[InputFile] = []
 
     @abstractmethod
     def people(self) -> pl.DataFrame:
@@ -85,7 +83,7 @@ class Database(ABC):
     ) -> pl.DataFrame:
         """A table's columns, from their names there to ours. Only rows that meet `where` are ever held together."""
         reader = self.reader(table, [name for name in columns if name not in optional], optional)
-        self.files_read.append(reader.file)
+        self.files_read.append(InputFile.of(reader.file))
         kept = [pl.DataFrame(schema={ROW: pl.Int64} | dict.fromkeys(columns.values(), pl.String))]
         for batch in reader.batches():
             rows = batch.select(ROW, **{ours: canonical_ids(batch[theirs]) for theirs, ours in columns.items()})

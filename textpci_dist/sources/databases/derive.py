@@ -15,8 +15,8 @@ from textpci_dist.sources.databases.database import Database, files_named
 from textpci_dist.sources.databases.mimic import Mimic3, Mimic4
 from textpci_dist.sources.databases.omop import Omop
 from textpci_dist.sources.files import format_of, tables_in
-from textpci_dist.store import Location
-from textpci_dist.study.source import ID, TIME_ZERO, TREATED, Source
+from textpci_dist.store.location import Location
+from textpci_dist.study.source import DEATH_RECORDS_DAYS, ID, TIME_ZERO, TREATED, Source
 from textpci_dist.study.tables import TableFile
 from textpci_dist.values.column import Table
 
@@ -71,10 +71,9 @@ def derive_patients(database: Database) -> Table:
             "Not treated before time zero": (started >= time_zero).fill_null(True),
             "Alive and in hospital when the grace period ends": pl.min_horizontal(discharged, death) >= clock_starts,
         }
-    if database.death_records_days is None:
-        observed_until = pl.col("observed_until") + timedelta(days=1)
-    else:
-        observed_until = clock_starts + timedelta(days=database.death_records_days)
+    observed_until = pl.col("observed_until") + timedelta(days=1)
+    if settings.kind in DEATH_RECORDS_DAYS:
+        observed_until = clock_starts + timedelta(days=DEATH_RECORDS_DAYS[settings.kind])
 
     def days(span: pl.Expr) -> pl.Expr:
         return span.dt.total_seconds() / 86_400
@@ -93,13 +92,9 @@ def derive_patients(database: Database) -> Table:
         "stay_days": days(discharged - stay_starts),
         "died_in_hospital": (death.dt.date() <= discharged.dt.date()).fill_null(False),
         **{name: pl.col(str(number)).fill_null(False) for number, name in enumerate(names)},
-        **{f"__{step}": met for step, met in criteria.items()},
+        **criteria,
     }
-    return Table(
-        patients.select(**columns).with_row_index(ROW, 2),
-        settings.path,
-        criteria={step: f"__{step}" for step in criteria},
-    )
+    return Table(patients.select(**columns).with_row_index(ROW, 2), settings.path, criteria=tuple(criteria))
 
 
 def _treatment(database: Database, first: pl.DataFrame) -> pl.DataFrame:

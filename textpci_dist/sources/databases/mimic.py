@@ -27,7 +27,6 @@ class _Mimic(Database):
 
 
 class Mimic3(_Mimic):
-    death_records_days = 90
     notes_table = "noteevents"
 
     def people(self) -> pl.DataFrame:
@@ -67,7 +66,6 @@ class Mimic3(_Mimic):
 
 
 class Mimic4(_Mimic):
-    death_records_days = 365
     notes_table = "discharge"
 
     def people(self) -> pl.DataFrame:

@@ -13,7 +13,7 @@ import polars as pl
 from textpci_dist.errors import InputError
 from textpci_dist.schemas import ROW
 from textpci_dist.sources.formats.header import Header
-from textpci_dist.store import Location
+from textpci_dist.store.location import Location
 from textpci_dist.study.tables import TableFile
 
 MAX_CELL_CHARACTERS = 10_000_000
@@ -21,6 +21,17 @@ BATCH_CHARACTERS = 32_000_000
 BATCH_ROWS = 100_000
 # What Python spends on a string, which dominates in a wide table of numbers.
 CELL_OVERHEAD = 50
+
+
+class EncodingError(InputError):
+    """`problem` says which file is not in the encoding, and `how` where to name another."""
+
+    def __init__(self, problem: str, how: str = "Set `encoding` in this table's section of the study") -> None:
+        super().__init__(f'{problem} {how}: Excel writes "cp1252" for CSV and "utf-16" for Unicode text.')
+        self.problem = problem
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (self.problem,)
 
 
 @dataclass(frozen=True)
@@ -60,10 +71,7 @@ class Format(ABC):
                 binary = gzip.GzipFile(fileobj=raw) if self.file.name.lower().endswith(".gz") else raw
                 yield io.TextIOWrapper(binary, encoding=self.settings.encoding, newline="")
         except UnicodeError:
-            raise InputError(
-                f"{self.name} is not {self.settings.encoding.removesuffix('-sig')} text. Set `encoding` in this "
-                'table\'s section of the study: Excel writes "cp1252" for CSV and "utf-16" for Unicode text.'
-            ) from None
+            raise EncodingError(f"{self.name} is not {self.settings.encoding.removesuffix('-sig')} text.") from None
         except (EOFError, gzip.BadGzipFile, zlib.error):
             raise InputError(f"{self.name} is a truncated or damaged gzip file. Copy or export it again.") from None
 

@@ -1,0 +1,60 @@
+"""Confounder discovery, as the pipeline sees it."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textpci_dist.analyses.analysis import Analysis
+from textpci_dist.analyses.confounders.note_terms import NoteTerms
+from textpci_dist.analyses.confounders.settings import Confounders
+from textpci_dist.features.feature import Feature
+from textpci_dist.results import Results
+from textpci_dist.sample import Sample
+from textpci_dist.study.analyses import Variable
+from textpci_dist.study.study import Study
+from textpci_dist.study.tables import Outcome
+
+if TYPE_CHECKING:
+    from textpci_dist.report.section import ReportSection
+
+
+class DiscoveryAnalysis(Confounders, Analysis):
+    name = "confounders"
+    title = "Confounder discovery"
+    exports = ("terms", "balance", "rmst", "curves")
+
+    def variables(self) -> list[Variable]:
+        banned = {name.lower() for name in self.ban}
+        return [
+            Variable(None if name.lower() in banned else "candidates", name, name, "confounders.columns")
+            for name in self.columns
+        ]
+
+    def outcomes(self, study: Study) -> list[Outcome | None]:
+        return [study.outcome.as_survival]
+
+    def reads_notes(self, study: Study) -> bool:
+        return study.notes is not None
+
+    def note_categories(self) -> list[str]:
+        return list(self.categories or ())
+
+    def faults_in(self, study: Study) -> Iterator[str]:
+        if study.semi_synthetic:
+            yield "[semi_synthetic] simulates no survival: leave out [confounders]"
+        elif not study.outcome.time:
+            yield "[confounders] needs a survival outcome: `outcome.time` and `outcome.event`"
+
+    def features(self, study: Study) -> list[Feature]:
+        return [NoteTerms(self)] if self.reads_notes(study) else []
+
+    def estimation(self, sample: Sample, study: Study) -> partial[Results]:
+        from textpci_dist.analyses.confounders.estimation import estimate
+
+        forced, banned = (self.resolve(names, has_terms=self.reads_notes(study)) for names in (self.force, self.ban))
+        return partial(estimate, sample, self, forced.names, banned.columns, study.seed)
+
+    def report(self) -> type["ReportSection"]:
+        from textpci_dist.analyses.confounders.section import DiscoverySection
+
+        return DiscoverySection

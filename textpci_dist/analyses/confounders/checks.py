@@ -1,0 +1,192 @@
+"""The checks on a hazard ratio."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from textpci_dist.analyses.confounders.design import DiscoveryDesign
+from textpci_dist.analyses.confounders.propensity import Propensity
+from textpci_dist.analyses.confounders.selection import Selection
+from textpci_dist.checks import OVERLAP, REDUNDANT_COVARIATES, Check, Diagnostic
+from textpci_dist.stats import balance as measures
+from textpci_dist.stats.cox import CoxFit
+from textpci_dist.stats.wald import Coefficient
+
+MAX_DIFFERENCE = 0.1
+MIN_EQUIPOISE = 0.2
+MIN_EFFECTIVE_SIZE = 30
+# The customary 10 would withhold nearly every answer at 90 events, where the intervals still cover.
+MIN_EVENTS_PER_VARIABLE = 5
+PROPORTIONAL_HAZARDS_LEVEL = 0.05
+RARE_OUTCOME = 0.15
+
+BALANCE = Check(
+    "balance",
+    "Balance",
+    "deciding",
+    "After weighting or matching, the arms should look alike in everything that was adjusted for.",
+    'Try `weights = "overlap"` or a smaller `caliper`, or narrow the cohort with `include`.',
+)
+EFFECTIVE_SAMPLE_SIZE = Check(
+    "effective_sample_size",
+    "Effective sample size",
+    "deciding",
+    "A few large weights can let a few patients stand for a whole arm.",
+    'Try `weights = "overlap"`, or narrow the cohort with `include`.',
+)
+EVENTS_PER_VARIABLE = Check(
+    "events_per_variable",
+    "Events per variable",
+    "deciding",
+    "A Cox model with many terms and few events overfits.",
+    "Enlarge the cohort or its follow-up, `ban` terms that are only paperwork, or raise `min_patients`. Decide before"
+    " you look at the estimates, and report what you changed.",
+)
+SEPARATION = Check(
+    "separation",
+    "Separation",
+    "deciding",
+    "If a group has no event, or a term settles the treatment, the model has no finite answer.",
+    "`ban` the term that is named, or merge rare categories.",
+)
+PROPORTIONAL_HAZARDS = Check(
+    "proportional_hazards",
+    "Proportional hazards",
+    "deciding",
+    "One hazard ratio describes the whole follow-up only if the effect stays the same over time.",
+    "Report the restricted mean survival instead, if its weights passed. An early gap between the curves can mean "
+    "that patients had to survive to be treated: set `outcome.landmark`.",
+)
+TREATMENT_GIVEAWAY = Check(
+    "treatment_giveaway",
+    "Terms that reveal the treatment",
+    "deciding",
+    "A note that records the decision to treat is not a confounder, and adjusting for it distorts the estimate.",
+    "Read the term's sentences in private/review.html. Then `ban` it, or raise `gap_days`.",
+)
+E_VALUE = Check(
+    "e_value",
+    "E-value",
+    "informing",
+    "Compare it with the strongest known risk factor that neither the tables nor the notes record.",
+)
+INTERSECTION = Check(
+    "intersection",
+    "Intersection",
+    "informing",
+    "These are the likely confounders. Have a clinician read their sentences in private/review.html.",
+)
+
+
+def balance(differences: np.ndarray, names: Sequence[str]) -> Diagnostic:
+    if not names:
+        return BALANCE(None, "There is nothing to balance: the estimate is unadjusted.")
+    worst = int(np.argmax(np.abs(differences)))
+    value = float(abs(differences[worst]))
+    message = f"The largest standardised difference, in {names[worst]}, should be at most {MAX_DIFFERENCE}."
+    return BALANCE(value <= MAX_DIFFERENCE, message, value)
+
+
+def overlap(propensity: Propensity, *, adjusted: bool) -> Diagnostic:
+    if not adjusted:
+        return OVERLAP(None, "There is no covariate: the estimate is unadjusted.")
+    message = (
+        f"The share of patients who could well have had either arm, by the {propensity.model} propensity score, "
+        f"should be at least {MIN_EQUIPOISE}."
+    )
+    return OVERLAP(propensity.equipoise >= MIN_EQUIPOISE, message, propensity.equipoise)
+
+
+def effective_sample_size(weights: np.ndarray, treated: np.ndarray) -> Diagnostic:
+    arms = [weights[arm] for arm in (treated, ~treated)]
+    size = min(measures.effective_size(arm) if arm.any() else 0.0 for arm in arms)
+    needed = max(MIN_EFFECTIVE_SIZE, min(map(len, arms)) // 10)
+    message = f"The smaller effective size of the two arms should be at least {needed}."
+    return EFFECTIVE_SAMPLE_SIZE(size >= needed, message, size)
+
+
+def events_per_variable(events: int, fit: CoxFit) -> Diagnostic:
+    value = events / max(1, int(fit.fitted.sum()))
+    message = f"Each coefficient should have at least {MIN_EVENTS_PER_VARIABLE} events."
+    return EVENTS_PER_VARIABLE(value >= MIN_EVENTS_PER_VARIABLE, message, value)
+
+
+def separation(fit: CoxFit | None, names: Sequence[str], covariates: Sequence[str]) -> Diagnostic:
+    """`names` are the fit's columns, of which the treatment is the last."""
+    if fit is None:
+        return SEPARATION(False, "The matched patients, if there are any, have no event.")
+    if not fit.fitted[-1]:
+        return SEPARATION(False, "The covariates determine the treatment, so its effect is unknown.")
+    infinite = [name for name, runs_off in zip(names, fit.infinite, strict=True) if runs_off]
+    if infinite:
+        # A small category with no event merely drops out of the risk sets, and was not chosen for that.
+        harmless = set(infinite) <= set(covariates)
+        message = f"No finite hazard ratio for {', '.join(infinite)}, as when a group has no event."
+        return SEPARATION(harmless, message, len(infinite))
+    return SEPARATION(True, "Every coefficient is finite.", 0)
+
+
+def proportional_hazards(fit: CoxFit | None, *, robust: bool) -> Diagnostic:
+    test = fit.proportional_hazards(-1, robust=robust) if fit and fit[-1] else None
+    if test is None:
+        return PROPORTIONAL_HAZARDS(None, "No estimate, or too few event times to test it.")
+    message = (
+        f"The p-value for a treatment effect that changes with time should be at least {PROPORTIONAL_HAZARDS_LEVEL}."
+    )
+    return PROPORTIONAL_HAZARDS(test.p_value >= PROPORTIONAL_HAZARDS_LEVEL, message, test.p_value)
+
+
+def giveaways(x: np.ndarray, treated: np.ndarray) -> np.ndarray:
+    """A mask of the columns that all but give away the treatment.
+
+    One does if it has an AUC of 0.95, or if a quarter of one arm has it and almost none of the other.
+    """
+    from scipy.stats import rankdata
+
+    mean_rank = rankdata(x, axis=0)[treated].mean(axis=0)
+    auc = (mean_rank - (treated.sum() + 1) / 2) / (~treated).sum()
+    shares = np.array([(x[arm] != 0).mean(axis=0) for arm in (treated, ~treated)])
+    one_sided = (shares.max(axis=0) >= 0.25) & (shares.min(axis=0) <= shares.max(axis=0) / 50)
+    return (np.abs(auc - 0.5) >= 0.45) | (one_sided & ((x != 0).sum(axis=0) >= 20))
+
+
+def treatment_giveaway(names: Sequence[str]) -> Diagnostic:
+    if not names:
+        return TREATMENT_GIVEAWAY(True, "No term all but gives away the treatment.", 0)
+    message = (
+        f"The treatment is all but given away by {', '.join(names)}. A note that records the decision is no "
+        "confounder: list the term in `ban`, or raise `gap_days`."
+    )
+    return TREATMENT_GIVEAWAY(False, message, len(names))
+
+
+def e_value(effect: Coefficient, event_share: float) -> Diagnostic:
+    def of(log_ratio: float) -> float:
+        return measures.e_value(np.exp(log_ratio), rare_outcome=event_share < RARE_OUTCOME)
+
+    low, high = effect.interval
+    nearest = 0 if low <= 0 <= high else min(low, high, key=abs)
+    message = (
+        "The risk ratio with both treatment and death that a remaining confounder would need to explain the "
+        "estimate away. The lower figure is that for its interval. It has no threshold."
+    )
+    return E_VALUE(None, message, of(effect.value), of(nearest))
+
+
+def intersection(design: DiscoveryDesign, selection: Selection) -> Diagnostic:
+    found = design.named(selection.intersection & ~design.structured & ~selection.forced)
+    empty = "The intersection is empty: no candidate predicts both treatment and survival."
+    message = f"These predict both treatment and survival: {', '.join(found)}."
+    return INTERSECTION(None, message if found else empty, len(found))
+
+
+def left_out(design: DiscoveryDesign, selection: Selection) -> Diagnostic | None:
+    # A candidate's name may be a word that identifies the few patients who have it.
+    listed = ", ".join([*design.left_out_covariates, f"{design.left_out_candidates} of the candidates"])
+    count = len(design.left_out_covariates) + design.left_out_candidates
+    message = f"Left out, being constant or held by too few patients: {listed}."
+    return REDUNDANT_COVARIATES(None, message, count) if count else None
+
+
+# The checks that bear on every estimate. Each returns its finding, or None when it has nothing to say.
+ON_THE_SELECTION = [intersection, left_out]

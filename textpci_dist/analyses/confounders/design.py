@@ -1,0 +1,81 @@
+"""The arrays of a discovery analysis."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from textpci_dist.analyses.confounders.term_matrix import column_matrix
+from textpci_dist.errors import InputError
+from textpci_dist.sample import Sample
+from textpci_dist.values.covariates import dummy_coded
+
+STRUCTURED_PREFIX = "struct:"
+MIN_EVENTS = MIN_ARM = 10
+
+
+@dataclass(frozen=True)
+class DiscoveryDesign:
+    """`x` (n, p) holds the covariates and the candidates, and the mask `structured` (p,) tells them apart."""
+
+    treated: np.ndarray
+    time: np.ndarray
+    event: np.ndarray
+    x: sparse.csc_array
+    names: list[str]
+    structured: np.ndarray
+    left_out_covariates: list[str]
+    left_out_candidates: int
+
+    @classmethod
+    def of(cls, sample: Sample, banned: Collection[str], min_patients: int, seed: int) -> Self:
+        assert sample.event is not None
+        treated, time, event = (series.to_numpy() for series in (sample.treated, sample.outcome, sample.event))
+        covariates = column_matrix(dummy_coded(sample.covariates))
+        candidates = [column_matrix(dummy_coded(sample.candidates).drop(banned, strict=False))]
+        candidates += [sample.terms] if sample.terms else []
+        if event.sum() < MIN_EVENTS:
+            raise InputError(f"The cohort has too few events: cross-validation needs at least {MIN_EVENTS}.")
+        if min(treated.sum(), (~treated).sum()) < MIN_ARM:
+            raise InputError(f"One arm has too few patients: cross-validation needs at least {MIN_ARM} in each.")
+        x = sparse.hstack([block.x for block in (covariates, *candidates)], format="csr").tocsc()
+        names = [STRUCTURED_PREFIX + name for name in covariates.names]
+        names += [name for block in candidates for name in block.names]
+        if len(set(names)) < len(names):
+            raise InputError("A candidate column has the name of a term or a covariate. Rename it.")
+        structured = np.arange(len(names)) < len(covariates.names)
+        varies = (x.max(axis=0) - x.min(axis=0)).toarray().ravel() > 0
+        usable = varies & (structured | (np.diff(x.indptr) >= min_patients))
+        columns = sorted(np.flatnonzero(usable), key=lambda column: (not structured[column], names[column]))
+        x = x[:, columns]
+
+        # Sorted by value, to forget the order of the file; then shuffled, so that where scores tie, the
+        # choice of a match or a fold owes nothing to the outcome.
+        signature = x @ np.random.default_rng(0).random(len(columns))
+        rows = np.lexsort([signature, treated, event, time])[np.random.default_rng(seed).permutation(len(time))]
+        # A step at a time, so that at most two copies of a large matrix exist at once.
+        x = x.tocsr()
+        x = x[rows]
+        return cls(
+            treated[rows],
+            time[rows],
+            event[rows],
+            x.tocsc(),
+            [names[column] for column in columns],
+            structured[columns],
+            [names[column] for column in np.flatnonzero(structured & ~usable)],
+            int(np.sum(~structured & ~usable)),
+        )
+
+    @property
+    def n(self) -> int:
+        return len(self.time)
+
+    def dense(self, columns: np.ndarray) -> np.ndarray:
+        """The columns under this mask."""
+        return self.x[:, np.flatnonzero(columns)].toarray()
+
+    def named(self, columns: np.ndarray) -> list[str]:
+        return [self.names[column] for column in np.flatnonzero(columns)]

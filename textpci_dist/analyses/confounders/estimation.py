@@ -1,0 +1,96 @@
+"""From a design to chosen terms, hazard ratios and verdicts."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from textpci_dist.analyses.confounders import checks, propensity, tables
+from textpci_dist.analyses.confounders.design import DiscoveryDesign
+from textpci_dist.analyses.confounders.effects import HazardRatio, effects
+from textpci_dist.analyses.confounders.propensity import Propensity
+from textpci_dist.analyses.confounders.selection import Selection, select
+from textpci_dist.analyses.confounders.settings import Confounders
+from textpci_dist.checks import Diagnostic, verdict
+from textpci_dist.errors import InputError, did_you_mean
+from textpci_dist.results import Results
+from textpci_dist.sample import Sample
+from textpci_dist.stats.mapping import Mapper
+
+PRIMARY = ("cox", "struct+union")
+
+
+def adjustment_sets(design: DiscoveryDesign, selection: Selection) -> dict[str, np.ndarray]:
+    return {
+        "structured": design.structured,
+        "intersect": selection.intersection,
+        "struct+intersect": design.structured | selection.intersection,
+        "struct+union": design.structured | selection.union,
+    }
+
+
+@dataclass(frozen=True)
+class Adjuster:
+    """Everything that is fitted under one adjustment set."""
+
+    design: DiscoveryDesign
+    settings: Confounders
+    seed: int
+
+    def __call__(self, columns: np.ndarray) -> tuple[Propensity, dict[str, HazardRatio]]:
+        models = propensity.MODELS if self.settings.propensity == "best" else [self.settings.propensity]
+        x, treated = self.design.dense(columns), self.design.treated
+        score = propensity.best(
+            {model: propensity.fit_propensity(model, x, treated, self.settings.weights, self.seed) for model in models}
+        )
+        return score, effects(self.design, columns, score, self.settings.caliper)
+
+
+def estimate(
+    sample: Sample, settings: Confounders, forced: Collection[str], banned: Collection[str], seed: int, mapper: Mapper
+) -> Results:
+    design = DiscoveryDesign.of(sample, banned, settings.min_patients, seed)
+    for name in forced:
+        if name not in design.names:
+            raise InputError(
+                f"`confounders.force` names '{name}', which is no candidate, is constant, or is held by fewer than "
+                f"{settings.min_patients} patients.{did_you_mean(name, design.names)}"
+            )
+    horizon = tables.horizon(design, settings.horizon)
+    selection = select(design, settings, forced, seed, mapper)
+    sets = adjustment_sets(design, selection)
+    distinct = {columns.tobytes(): columns for columns in sets.values()}
+    fitted = mapper("Estimating effects", Adjuster(design, settings, seed), list(distinct.values()))
+    fits = dict(zip(distinct, fitted, strict=True))
+
+    estimates, parts = [], defaultdict(list)
+    shared = [*filter(None, (check(design, selection) for check in checks.ON_THE_SELECTION)), *sample.checks]
+    found: list[Diagnostic] = []
+    for adjustment, columns in sets.items():
+        score, by_method = fits[columns.tobytes()]
+        for method, effect in by_method.items():
+            is_primary, own = (method, adjustment) == PRIMARY, [*effect.found]
+            estimates.append(replace(effect, found=own + shared).estimate(method, adjustment, primary=is_primary))
+            if is_primary and effect.coefficient:
+                own.append(checks.e_value(effect.coefficient, design.event.mean()))
+            own = [replace(one, subject=f"{method}, {adjustment}", method=method, adjustment=adjustment) for one in own]
+            found = own + found if is_primary else found + own
+        curves, means = tables.survival(design, score, horizon)
+        for name, table in {
+            "curves": curves,
+            "rmst": means.with_columns(propensity=pl.lit(score.model), verdict=pl.lit(_weighting_verdict(by_method))),
+            "balance": tables.balance(design, columns, by_method),
+            "scores": tables.score_histogram(design, score),
+        }.items():
+            parts[name].append(table.select(pl.lit(adjustment).alias("adjustment"), pl.all()))
+
+    details = {name: pl.concat(frames) for name, frames in parts.items()}
+    return Results.of(estimates, found + shared, (), terms=tables.terms(design, selection), **details)
+
+
+def _weighting_verdict(by_method: dict[str, HazardRatio]) -> str:
+    """Restricted means rest on the weights as `iptw` does, but not on its Cox model."""
+    of_the_model = (checks.PROPORTIONAL_HAZARDS, checks.SEPARATION)
+    return verdict(one for one in by_method["iptw"].found if one.check not in of_the_model)

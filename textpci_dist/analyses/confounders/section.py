@@ -1,0 +1,143 @@
+"""Confounder discovery in the report."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, ClassVar
+
+import polars as pl
+from matplotlib.figure import Figure
+
+from textpci_dist.analyses.confounders import checks, figures
+from textpci_dist.analyses.confounders.analysis import DiscoveryAnalysis
+from textpci_dist.analyses.confounders.note_terms import UNUSED_BANS
+from textpci_dist.analyses.confounders.selection import MAJORITY, OUTCOME_FOLDS, TREATMENT_FOLDS
+from textpci_dist.analyses.confounders.settings import Confounders
+from textpci_dist.report import wording
+from textpci_dist.report.section import ReportSection
+from textpci_dist.report.tables import FormattedTable
+from textpci_dist.report.wording import interval, number, p_value, series, some
+from textpci_dist.results import Results
+from textpci_dist.study.study import Study
+from textpci_dist.text.negation import PAPER_CUES, PAPER_WORDS
+
+_CUES = series((f"“{cue}”" for cue in PAPER_CUES), "or")
+_NEGATION = {
+    "scope": "Negated findings, family history and hypothetical statements were removed by cue and scope.",
+    "paper": f"Sentences of under {PAPER_WORDS} words that held {_CUES} were removed.",
+    "none": "Negated findings were kept.",
+}
+_PROPENSITY = {
+    "logistic": "logistic regression",
+    "lasso": "a logistic Lasso",
+    "boosting": "cross-fitted gradient boosting",
+    "forest": "a cross-fitted random forest",
+}
+_WEIGHTS = {
+    "att": "weights for the effect on the treated",
+    "stabilised": "stabilised weights",
+    "overlap": "overlap weights",
+}
+_NAMED_COLUMNS = 20
+
+
+class DiscoverySection(ReportSection[DiscoveryAnalysis]):
+    template = "analyses/confounders/section.html"
+    method_names: ClassVar = {"iptw": "Weighting", "multi_cox": "Weighted Cox"}
+    reference = "structured"
+    secondary = ("matching", "iptw", "multi_cox")
+
+    def tables(self) -> dict[str, FormattedTable]:
+        return super().tables() | {"terms": _terms_table(self.results)}
+
+    def figures(self) -> dict[str, Callable[[], Figure]]:
+        return super().figures() | {
+            "coefficients": partial(figures.coefficients, self.results.terms),
+            "scores": partial(figures.scores, self.of_primary("scores")),
+            "balance": partial(figures.balance, self.of_primary("balance")),
+            "survival": partial(figures.survival, self.of_primary("curves")),
+        }
+
+    def terminal_remarks(self) -> list[dict[str, Any]]:
+        found = [check for check in wording.judged_checks(self.results) if check["name"] == checks.INTERSECTION.name]
+        return super().terminal_remarks() + found
+
+    def methods(self, study: Study, models: Mapping[str, Any]) -> Iterator[str]:
+        settings, candidates = self.task.analysis, self.results.terms.filter(~pl.col("structured"))
+        yield "We sought confounders after Zeng et al. (Nature Communications, 2022)."
+        if study.notes:
+            yield from _terms(settings, models)
+        if columns := settings.columns:
+            named = series(columns) if len(columns) <= _NAMED_COLUMNS else f"{len(columns):,} in all"
+            yield f"Columns of the patients table were {'also ' * bool(study.notes)}candidates: {named}."
+        if settings.ban:
+            yield f"These were barred as candidates: {series(settings.ban)}."
+            yield from self.messages(UNUSED_BANS)
+        if settings.force:
+            yield f"We always adjusted for {series(settings.force)}."
+        chosen = candidates.filter(pl.max_horizontal(pl.col("^.*_frequency_for_union$")) > MAJORITY)
+        yield (
+            f"The covariates and {some(len(candidates), 'candidate')} entered a logistic Lasso for the treatment "
+            f"({TREATMENT_FOLDS} folds) and a Cox Lasso for survival ({OUTCOME_FOLDS} folds), "
+            f"cross-validated {some(settings.repeats, 'time')}. "
+            f"The primary estimate is from a Cox model with robust variance, adjusted for the covariates and for the "
+            f"{some(len(chosen), 'candidate')} that either Lasso chose at {settings.union_lambda} "
+            "in most repeats. Its interval takes no account of that selection."
+        )
+        best = ", the model that best balanced the arms" if settings.propensity == "best" else ""
+        yield (
+            f"Secondary estimates with the same adjustment used propensity scores from "
+            f"{_PROPENSITY[self.of_primary('rmst')['propensity'][0]]}{best}, for {_WEIGHTS[settings.weights]} and for "
+            f"1:1 matching within {settings.caliper:g} SD of the logit."
+        )
+
+
+def _terms(settings: Confounders, models: Mapping[str, Any]) -> Iterator[str]:
+    units = "words"
+    if settings.extractor != "words":
+        units = f"lemmas of the words in entities found by {wording.model(models['extractor'])}"
+    kinds = f" ({series(settings.categories)})" if settings.categories else ""
+    most = f" and at most {100 * share:g}% of them" if (share := settings.max_document_frequency) < 1 else ""
+    yield (
+        f"The commonest {units}{' and their pairs' if settings.bigrams else ''} in the notes{kinds}, each held by "
+        f"at least {settings.min_patients} patients{most}, were weighted by TF-IDF. {_NEGATION[settings.negation]}"
+    )
+    if settings.trim_sentences:
+        yield f"We dropped {some(settings.trim_sentences, 'sentence')} from each end of a note that had more."
+    if settings.abbreviations:
+        yield "Abbreviations that a note defined were expanded."
+    # Counted and not quoted, since users list the names of people and places here.
+    own = {
+        "stop word": settings.stop_words,
+        "synonym": settings.synonyms,
+        "sentence-dropping phrase": settings.drop_lines,
+    }
+    if counts := [some(len(words), kind) for kind, words in own.items() if words]:
+        yield f"We added {series(counts)} to the package's lists."
+
+
+def _terms_table(part: Results) -> FormattedTable:
+    def ratio(row: Mapping[str, Any], model: str) -> list[str]:
+        value, ends = row[f"{model}_hr"], interval(row[f"{model}_low"], row[f"{model}_high"])
+        return [number(value) + ("" if value is None else f" ({ends})"), p_value(row[f"{model}_p"])]
+
+    rows = part.terms.filter(pl.col("in_intersection") | pl.col("structured")).rows(named=True)
+    cells = [
+        [
+            row["term"] + (" (forced)" if row["forced"] else ""),
+            *(f"{row[f'{model}_frequency']:.0%}" for model in ("treatment", "outcome")),
+            *ratio(row, "univariate"),
+            *ratio(row, "multivariate"),
+        ]
+        for row in rows
+    ]
+    columns = [
+        "Term",
+        "Chosen for treatment",
+        "Chosen for survival",
+        "Univariate HR",
+        "Univariate p",
+        "Multivariate HR",
+        "Multivariate p",
+    ]
+    stressed = tuple(place for place, row in enumerate(rows) if row["in_intersection"])
+    return FormattedTable("Terms", columns, "lrrrrrr", cells, stressed)

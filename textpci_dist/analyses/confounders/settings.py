@@ -1,0 +1,54 @@
+"""The `[confounders]` section."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from textpci_dist.errors import InputError, did_you_mean
+from textpci_dist.study.reading import TERM_PREFIX, TermSettings
+from textpci_dist.study.section import Name
+from textpci_dist.text.words import Vocabulary
+
+Penalty = Literal["lambda.min", "lambda.1se"]
+
+
+class NamedCandidates(NamedTuple):
+    columns: list[str]
+    terms: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        """As outputs give them."""
+        return self.columns + [TERM_PREFIX + term for term in self.terms]
+
+
+class Confounders(TermSettings):
+    columns: tuple[Name, ...] = Field((), max_length=20_000)
+    categories: tuple[Name, ...] | None = Field(None, min_length=1)
+    max_terms: int = Field(1000, ge=1, le=20_000)
+    max_document_frequency: float = Field(1.0, gt=0, le=1)
+    min_patients: int = Field(5, ge=5)
+    force: tuple[Name, ...] = ()
+    ban: tuple[Name, ...] = ()
+    intersection_lambda: Penalty = "lambda.min"
+    union_lambda: Penalty = "lambda.1se"
+    repeats: int = Field(5, ge=1, le=1000)
+    propensity: Literal["best", "logistic", "lasso", "boosting", "forest"] = "best"
+    weights: Literal["att", "stabilised", "overlap"] = "att"
+    caliper: float = Field(0.2, gt=0)
+    horizon: float | None = Field(None, gt=0)
+
+    def resolve(self, names: tuple[str, ...], *, has_terms: bool = True) -> NamedCandidates:
+        """What `force` or `ban` means by each name: one of the `columns` or a level of one, or else a term."""
+        columns, found = {name.lower(): name for name in self.columns}, NamedCandidates([], [])
+        for name in names:
+            column, equals, level = name.lower().partition("=")
+            if column in columns:
+                found.columns.append(columns[column] + equals + level)
+            elif has_terms:
+                found.terms.append(Vocabulary.of(self).term_named(name))
+            else:
+                raise InputError(
+                    f"`force` or `ban` names '{name}', which is no candidate.{did_you_mean(name, self.columns)}"
+                )
+        return found

@@ -1,0 +1,124 @@
+"""The tables behind the paper's figures: terms, balance, scores and survival."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+
+from textpci_dist.analyses.confounders import checks
+from textpci_dist.analyses.confounders.design import DiscoveryDesign
+from textpci_dist.analyses.confounders.effects import HazardRatio
+from textpci_dist.analyses.confounders.propensity import Propensity
+from textpci_dist.analyses.confounders.selection import Selection
+from textpci_dist.errors import InputError
+from textpci_dist.results import SMALL_COUNT
+from textpci_dist.stats.balance import standardised_differences
+from textpci_dist.stats.cox import fit_cox
+from textpci_dist.stats.kaplan_meier import kaplan_meier
+from textpci_dist.stats.linear import independent_columns, standardised, with_intercept
+from textpci_dist.stats.logistic import fit_logistic
+from textpci_dist.stats.wald import Coefficient
+
+_RATIO_COLUMNS = [f"{model}_{part}" for model in ("univariate", "multivariate") for part in ("hr", "low", "high", "p")]
+_SEPARATED_SE = 10
+CURVE_POINTS = 50
+SCORE_BINS = 20
+
+
+def terms(design: DiscoveryDesign, selection: Selection) -> pl.DataFrame:
+    """Every column's frequencies; and per SD, the coefficients and hazard ratios of those that were chosen."""
+    chosen = design.structured | selection.intersection | selection.union
+    reported = (design.structured | selection.intersection)[chosen]
+    x, names = standardised(design.dense(chosen)), design.named(chosen)
+    independent = independent_columns(x)
+    treatment = fit_logistic(design.treated, with_intercept(x[:, independent]))
+    outcome = fit_cox(design.time, design.event, x) if names else None
+    multivariate = fit_cox(design.time, design.event, np.column_stack([x[:, reported], design.treated]))
+
+    def details(column: int) -> dict[str, Any]:
+        on_treatment = treatment[independent[: column + 1].sum()] if independent[column] else None
+        on_outcome = outcome[column] if outcome else None
+        ratios = _ratio(fit_cox(design.time, design.event, x[:, [column]])[0])
+        ratios += _ratio(multivariate[reported[:column].sum()] if reported[column] else None)
+        return {
+            "term": names[column],
+            "treatment_coefficient": on_treatment.value if on_treatment and on_treatment.se < _SEPARATED_SE else None,
+            "outcome_coefficient": on_outcome.value if on_outcome else None,
+            **dict(zip(_RATIO_COLUMNS, ratios, strict=True)),
+        }
+
+    numbers = dict.fromkeys(["treatment_coefficient", "outcome_coefficient", *_RATIO_COLUMNS], pl.Float64)
+    detail = pl.DataFrame(list(map(details, range(len(names)))), {"term": pl.String, **numbers})
+    flags = checks.giveaways(design.dense(chosen), design.treated) & ~design.structured[chosen]
+    overview = pl.DataFrame(
+        {
+            "term": pl.Series(design.names, dtype=pl.String),
+            **{f"{model}_frequency": share for model, share in selection.frequency.items()},
+            "in_intersection": selection.intersection,
+        }
+    )
+    return (
+        overview.join(detail.with_columns(gives_away_treatment=flags), on="term", how="left", maintain_order="left")
+        .with_columns(
+            **{f"{model}_frequency_for_union": share for model, share in selection.union_frequency.items()},
+            in_union=selection.union,
+            forced=selection.forced,
+            structured=design.structured,
+        )
+        .sort("in_intersection", "in_union", "structured", descending=True, maintain_order=True)
+    )
+
+
+def _ratio(coefficient: Coefficient | None) -> list[float | None]:
+    if coefficient is None:
+        return [None] * 4
+    return [*np.exp([coefficient.value, *coefficient.interval]).tolist(), coefficient.p_value]
+
+
+def balance(design: DiscoveryDesign, columns: np.ndarray, effects: Mapping[str, HazardRatio]) -> pl.DataFrame:
+    before = standardised_differences(design.dense(columns), design.treated, np.ones(design.n))
+    after = {"weighted": effects["iptw"].differences, "matched": effects["matching"].differences}
+    return pl.DataFrame({"term": pl.Series(design.named(columns), dtype=pl.String), "before": before}).with_columns(
+        pl.lit(None, pl.Float64).alias(name) if values is None else pl.Series(name, values)
+        for name, values in after.items()
+    )
+
+
+def score_histogram(design: DiscoveryDesign, propensity: Propensity) -> pl.DataFrame:
+    """Patients by arm and propensity score. A count too small to share is null."""
+    edges = np.linspace(0, 1, SCORE_BINS + 1)
+    counts = {name: np.histogram(expit(propensity.log_odds[arm]), edges)[0] for name, arm in _arms(design).items()}
+    shareable = pl.when(~pl.col(*counts).is_between(1, SMALL_COUNT - 1)).then(pl.col(*counts))
+    return pl.DataFrame({"low": edges[:-1], "high": edges[1:], **counts}).with_columns(shareable)
+
+
+def horizon(design: DiscoveryDesign, chosen: float | None) -> float:
+    """By default, the time to which a tenth of each arm is still followed."""
+    if chosen is None:
+        return float(min(np.quantile(design.time[arm], 0.9) for arm in _arms(design).values()))
+    if chosen > min(design.time[arm].max() for arm in _arms(design).values()):
+        raise InputError("`confounders.horizon` lies beyond the follow-up of one arm. Lower it, or leave it out.")
+    return chosen
+
+
+def survival(design: DiscoveryDesign, propensity: Propensity, until: float) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The weighted curves, on a grid that hides each patient's own time, and their restricted means."""
+    curves = {
+        name: kaplan_meier(design.time[arm], design.event[arm], propensity.weights[arm])
+        for name, arm in _arms(design).items()
+    }
+    grid = np.linspace(0, until, CURVE_POINTS + 1)
+    treated, control = (curve.restricted_mean(until) for curve in curves.values())
+    difference = Coefficient(treated.value - control.value, float(np.hypot(treated.se, control.se)))
+    low, high = difference.interval
+    means = {"horizon": until, "treated": treated.value, "control": control.value, "difference": difference.value}
+    return (
+        pl.DataFrame({"time": grid, **{name: curve.survival(grid) for name, curve in curves.items()}}),
+        pl.DataFrame(means | {"se": difference.se, "ci_low": low, "ci_high": high}),
+    )
+
+
+def _arms(design: DiscoveryDesign) -> dict[str, np.ndarray]:
+    return {"treated": design.treated, "control": ~design.treated}

@@ -1,0 +1,75 @@
+"""The patient-by-term TF-IDF matrix, built from one shard of counts at a time."""
+
+from collections.abc import Callable, Collection, Iterable
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from textpci_dist.analyses.confounders.settings import Confounders
+from textpci_dist.sample import SparseColumns
+from textpci_dist.study.reading import TERM_PREFIX
+
+
+def term_matrix(
+    shards: Callable[[], Iterable[pl.DataFrame]],
+    patients: pl.Series,
+    settings: Confounders,
+    forced: Collection[str],
+    banned: Collection[str],
+) -> SparseColumns:
+    """The commonest terms of these patients, weighted as scikit-learn's TfidfVectorizer does by default.
+
+    `shards` gives the counts (`patient`, `term`, `count`) afresh on each call, each patient's in one shard.
+    """
+    rows = patients.alias("patient").to_frame().with_row_index("row")
+    totals = pl.DataFrame(schema={"term": pl.String, "count": pl.Int64, "patients_with_term": pl.Int64})
+    for counts in shards():
+        own = counts.join(rows, on="patient", how="semi")
+        own = own.select("term", pl.col("count").cast(pl.Int64), patients_with_term=pl.lit(1, pl.Int64))
+        totals = pl.concat([totals, own]).group_by("term").sum()
+
+    term = pl.col("term")
+    allowed = totals.filter(
+        pl.col("patients_with_term") >= settings.min_patients,
+        ~term.is_in(list(banned)),
+        # Banning a word bans the pairs that hold it.
+        ~term.str.split(" ").list.eval(pl.element().is_in(list(banned))).list.any(),
+    )
+    commonest = (
+        allowed.filter(pl.col("patients_with_term") <= settings.max_document_frequency * len(patients))
+        .sort("count", "term", descending=[True, False])
+        .head(settings.max_terms)
+    )
+    vocabulary = pl.concat([commonest, allowed.filter(term.is_in(list(forced)))]).unique().sort("term")
+    idf = ((1 + len(patients)) / (1 + pl.col("patients_with_term"))).log() + 1
+    columns = vocabulary.select("term", idf=idf).with_row_index("column")
+
+    def weighted(counts: pl.DataFrame) -> tuple[np.ndarray, sparse.csr_array]:
+        """The rows that this shard fills, and their weights."""
+        cells = counts.join(columns, on="term").join(rows, on="patient").sort("row", "column")
+        weight = pl.col("count") * pl.col("idf")
+        places = cells["row"].cast(pl.Int32).to_numpy(), cells["column"].cast(pl.Int32).to_numpy()
+        x = sparse.csr_array((cells.select(weight).to_series().to_numpy(), places), shape=(len(patients), len(columns)))
+        x.data /= np.repeat(np.sqrt(x.power(2).sum(axis=1)), np.diff(x.indptr))
+        own = np.flatnonzero(np.diff(x.indptr))
+        return own, x[own]
+
+    blocks = list(map(weighted, shards()))
+    filled = np.concatenate([own for own, _ in blocks])
+    empty = np.setdiff1d(np.arange(len(patients)), filled)
+    stacked = sparse.vstack([*(x for _, x in blocks), sparse.csr_array((len(empty), len(columns)))], format="csr")
+    del blocks
+    return SparseColumns(
+        [TERM_PREFIX + name for name in columns["term"]], stacked[np.argsort(np.append(filled, empty))]
+    )
+
+
+def column_matrix(columns: pl.DataFrame) -> SparseColumns:
+    """Columns of numbers as a sparse matrix, without a dense copy on the way."""
+    values = [series.to_numpy() for series in columns]
+    rows = [np.flatnonzero(column).astype(np.int32) for column in values]
+    data = np.concatenate([np.empty(0), *(column[held] for column, held in zip(values, rows, strict=True))])
+    starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    indices = np.concatenate([np.empty(0, np.int32), *rows])
+    return SparseColumns(columns.columns, sparse.csc_array((data, indices, starts), shape=columns.shape).tocsr())

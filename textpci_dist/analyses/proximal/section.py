@@ -1,0 +1,99 @@
+"""The proximal analysis in the report."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, ClassVar
+
+import polars as pl
+from matplotlib.figure import Figure
+
+from textpci_dist.analyses.proximal import checks, figures
+from textpci_dist.analyses.proximal.analysis import ProximalAnalysis
+from textpci_dist.analyses.proximal.doubly_robust import FOLDS
+from textpci_dist.analyses.proximal.odds_ratio import ODDS_RATIO
+from textpci_dist.report import wording
+from textpci_dist.report.section import ReportSection
+from textpci_dist.report.wording import series, some
+from textpci_dist.study.study import Study
+
+_ESTIMATORS = {
+    "bridge": "by {model} with Z as the instrument for W, cubic splines for continuous covariates, and an effect that "
+    "could vary with W and the covariates, averaged over the cohort",
+    "two_stage": "by {linear_model} with Z as the instrument for W",
+    "doubly_robust": "by a doubly robust proximal estimator, whose nuisance models ({learner}) were cross-fitted over "
+    f"{FOLDS} folds",
+}
+
+
+class ProximalSection(ReportSection[ProximalAnalysis]):
+    template = "analyses/proximal/section.html"
+    method_names: ClassVar = {
+        "bridge": "Proximal, bridge in each arm",
+        "doubly_robust": "Proximal, doubly robust",
+        "two_stage": "Proximal two-stage",
+        "backdoor": "Backdoor: covariates only",
+        "backdoor_proxy": "Backdoor: covariates and W",
+        "naive": "Naive: no adjustment",
+    }
+    contrasts: ClassVar = {"backdoor_proxy": "Adjusting for W"}
+    simulation_measures: ClassVar = {
+        **ReportSection.simulation_measures,
+        "odds_ratio": "Odds ratio",
+        "odds_ratio_given_truth": "Given the truth",
+    }
+
+    def figures(self) -> dict[str, Callable[[], Figure]]:
+        curve = self.results.tables.get("sensitivity", pl.DataFrame())
+        is_offered = len(curve) and self.primary["verdict"] != "fail"
+        return super().figures() | ({"sensitivity": partial(figures.sensitivity, curve)} if is_offered else {})
+
+    def sweep_columns(self) -> dict[str, float | str | None]:
+        # In the alphabet, as in rank, "fail" comes before "not_evaluated" and that before "pass".
+        heuristic = min(self.results.diagnostics.filter(name=ODDS_RATIO.name)["verdict"], default=None)
+        return super().sweep_columns() | ({"heuristic": heuristic} if heuristic else {})
+
+    def methods(self, study: Study, models: Mapping[str, Any]) -> Iterator[str]:
+        settings, conditions = self.task.analysis, self.task.analysis.asked_conditions(study)
+        hidden = series(conditions) if conditions else "a hidden confounder"
+        yield f"We adjusted for {hidden} by proximal causal inference (Chen, Bhattacharya and Keith, arXiv 2401.06687)."
+        for role, proxies in settings.by_role.items():
+            readings = [
+                f"the column {proxy.column}"
+                if proxy.column
+                else f"notes ({proxy.source}) read by {wording.model(models[name])}"
+                for name, proxy in proxies.items()
+            ]
+            yield f"Proxy {role.upper()} came from {series(readings)}."
+        if settings.streams:
+            yield from self._reading(conditions)
+        estimand = wording.ESTIMANDS[self.primary["estimand"]]
+        if self.primary["estimate"] is None:
+            yield f"The data did not allow the {estimand} to be estimated."
+            return
+        model, linear_model = "two-stage least squares", "linear two-stage least squares"
+        if self.primary["estimand"] == "hazard_difference":
+            model = linear_model = "an instrumented additive hazards model"
+        how = _ESTIMATORS[settings.estimator].format(model=model, linear_model=linear_model, learner=settings.learner)
+        yield f"We estimated the {estimand} {how}."
+        if settings.bootstraps:
+            held = " (of its influence function, with no model refitted)" * (settings.estimator == "doubly_robust")
+            yield f"The 95% interval is from the percentiles of {settings.bootstraps:,} bootstrap resamples{held}."
+            yield from self.messages(checks.HELD_TERMS)
+        else:
+            yield "The 95% interval is a Wald interval, from the robust (HC0) standard error."
+
+    def _reading(self, conditions: Mapping[str, tuple[str, ...]]) -> Iterator[str]:
+        settings = self.task.analysis
+        text = f"up to the first {settings.window_words} words"
+        if settings.passages == "best":
+            names = dict.fromkeys(name for names in conditions.values() for name in names)
+            text = (
+                f"up to {some(settings.passage_count, 'passage')} of {settings.passage_words} words that matched "
+                f"{series(names, 'or')} (with no match, the opening of the latest note)"
+            )
+        limit = f"{settings.max_tokens:,} tokens or " if settings.max_tokens else ""
+        prompt = " ".join(settings.prompt.replace("{text}", "").split()).replace("{condition}", next(iter(conditions)))
+        others = ", and likewise for each other condition" if len(conditions) > 1 else ""
+        yield f"From each patient's stream a model read {text}, cut to fit {limit}its context."
+        yield f"It was asked “{prompt}”{others}, and its probability of Yes against No was the proxy."
+        yield f"Text copied between streams was {'removed' if settings.copied_text == 'remove' else 'kept'}."

@@ -1,0 +1,1 @@
+"""The functions that users call. Each takes the one path of `pipeline`."""

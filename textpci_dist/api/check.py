@@ -1,0 +1,75 @@
+"""`textpci check`: a study's faults, cohort and cost. It starts no Ray and loads no model."""
+
+import os
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+
+from textpci_dist import ingest, pipeline
+from textpci_dist.cohort.cohort import Cohort
+from textpci_dist.features.feature import Cost
+from textpci_dist.results import Results
+from textpci_dist.schemas import NOTE
+from textpci_dist.study.draft import read_draft
+from textpci_dist.study.loading import read_toml
+from textpci_dist.study.plan import plan
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Each task's flow and the size of its `arms`; and for each stream, its patients and its cost."""
+
+    attrition: pl.DataFrame
+    arms: pl.DataFrame
+    streams: pl.DataFrame
+
+
+def check(study: str | os.PathLike[str]) -> Checked:
+    """Raise all of a study file's faults in one `InputError`, or return its cohorts and what its models would read.
+
+    >>> from textpci_dist import InputError
+    >>> _ = Path("study.toml").write_text("sead = 1")
+    >>> try:
+    ...     check("study.toml")
+    ... except InputError as error:
+    ...     print(error.faults[0])
+    unknown key `sead`. Did you mean 'seed'?
+    """
+    file = Path(study)
+    draft = read_draft(read_toml(file), file.absolute().parent, str(file))
+    settings, faults, table, index = draft.study, draft.faults, None, None
+    if draft.is_whole("source"):
+        with faults.noting():
+            table, _ = ingest.read_patients(settings, faults)
+        if settings.notes and settings.reads_notes:
+            with faults.noting():
+                batches = chain([NOTE.to_frame()], ingest.open_notes(settings, faults).batches())
+                index = pl.concat(batch.drop("text") for batch in batches)
+    for feature in chain.from_iterable(pipeline.features_of(settings, tasks := plan(settings)).values()):
+        feature.check_models(faults)
+    if table:
+        with faults.noting():
+            return _describe(pipeline.enrol(draft, tasks, table, index))
+    raise faults.error(str(file))
+
+
+def _describe(prepared: pipeline.Prepared) -> Checked:
+    flows = Results.combine(
+        [
+            Results.of(attrition=cohort.attrition, arms=_arms(cohort)).labelled(**task.labels)
+            for task, cohort in prepared.cohorts
+        ]
+    )
+    costs: list[Cost] = []
+    for name, features in pipeline.features_of(prepared.study, [task for task, _ in prepared.cohorts]).items():
+        ids = pl.concat(cohort.patients["patient"] for task, cohort in prepared.cohorts if task.analysis.name == name)
+        costs += [cost for feature in features for cost in feature.costs(prepared.base, ids.n_unique())]
+    return Checked(flows.attrition, flows.tables["arms"], pl.DataFrame(costs, Cost._fields, orient="row"))
+
+
+def _arms(cohort: Cohort) -> pl.DataFrame:
+    """Empty where the treatment is yet to be simulated."""
+    treated = cohort.patients.get_column("treated", default=pl.Series(dtype=pl.Boolean))
+    return pl.DataFrame({"treated": treated.sum(), "control": (~treated).sum()}).head(len(treated))

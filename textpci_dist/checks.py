@@ -1,0 +1,82 @@
+"""What a check is, and the verdict that checks add up to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Verdict = Literal["pass", "fail", "unverified"]
+Finding = Literal["pass", "fail", "not_evaluated"]
+# A deciding check sets the verdict, an advisory one can only warn, and an informing one has no threshold.
+CheckRole = Literal["deciding", "advisory", "informing"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """A check, in the report's words. `advice` is shown when it fails, and `unevaluated` when it cannot be made."""
+
+    name: str
+    title: str
+    role: CheckRole
+    meaning: str
+    advice: str | None = None
+    unevaluated: str | None = None
+
+    def __call__(self, passed: bool | None, message: str, *numbers: float | None, **labels: Any) -> "Diagnostic":
+        """The finding on one data set: None if there is none. `numbers` are its value, and that value's interval."""
+        finding: Finding = "not_evaluated" if passed is None else "pass" if passed else "fail"
+        return Diagnostic(self, finding, message, *numbers, **labels)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """What a check found. It bears on the estimate of this `method` and `adjustment`, or with none on all."""
+
+    check: Check
+    verdict: Finding
+    message: str
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    subject: str | None = None
+    method: str | None = None
+    adjustment: str | None = None
+
+    def as_row(self) -> dict[str, Any]:
+        advice = {"fail": self.check.advice, "not_evaluated": self.check.unevaluated}.get(self.verdict)
+        return vars(self.check) | vars(self) | {"advice": advice}
+
+
+def verdict(diagnostics: Iterable[Diagnostic]) -> Verdict:
+    """An estimate fails if a deciding check does, and passes only if all do."""
+    findings = {diagnostic.verdict for diagnostic in diagnostics if diagnostic.check.role == "deciding"}
+    return "fail" if "fail" in findings else "pass" if findings == {"pass"} else "unverified"
+
+
+OVERLAP = Check(
+    "overlap",
+    "Overlap",
+    "deciding",
+    "Arms can be compared only where similar patients got different treatments.",
+    "Use `include` to keep the patients for whom both arms were real choices, and check that no covariate or term "
+    "records the decision itself.",
+    "Add the covariates that you have.",
+)
+SAMPLE_SIZE = Check(
+    "sample_size",
+    "Sample size",
+    "deciding",
+    "With a handful of patients or events, no interval can be trusted.",
+    "See in the cohort flow which step lost the patients.",
+)
+REDUNDANT_COVARIATES = Check(
+    "redundant_covariates",
+    "Redundant covariates",
+    "informing",
+    "These were not adjusted for. Check that you meant these columns.",
+)
+DISCHARGE_CODES = Check(
+    "discharge_codes",
+    "Discharge codes",
+    "informing",
+    "Codes do not say when in the stay a condition began. State this as a limit of the study.",
+)

@@ -1,0 +1,90 @@
+"""Covariates, and the other columns that an analysis names: reading, imputing and banding them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+import polars as pl
+
+from textpci_dist.cohort.cohort import Cohort
+from textpci_dist.errors import Faults, InputError
+from textpci_dist.study.analyses import Role, Variable
+from textpci_dist.study.tables import Patients
+from textpci_dist.values.column import Column, Table
+from textpci_dist.values.covariates import covariate, dummy_coded
+
+UNKNOWN = "(unknown)"
+_NOUNS = {"covariates": "Covariate", "w": "Proxy", "z": "Proxy", "candidates": "Candidate"}
+
+
+def read_covariate(column: Column, settings: Patients) -> pl.Series:
+    return covariate(column, categorical=column.cells.name.lower() in map(str.lower, settings.categorical))
+
+
+def add_variables(cohort: Cohort, variables: Sequence[Variable], settings: Patients, faults: Faults) -> Cohort:
+    columns: dict[Role, list[pl.Series]] = defaultdict(list)
+    for role, name, column, *_ in variables:
+        if role:
+            with faults.noting():
+                columns[role].append(read_covariate(cohort.table[column], settings).alias(name))
+    for role, own in columns.items():
+        cohort = cohort.with_variables(role, own)
+    return cohort
+
+
+def add_covariates(cohort: Cohort, settings: Patients, seed: int, faults: Faults) -> Cohort:
+    """Values that the study does not impute stay missing."""
+    columns: dict[str, pl.Series] = {}
+    for name in settings.covariates:
+        with faults.noting():
+            columns |= _prepared(cohort.table, name, settings, seed)
+    return cohort.with_variables("covariates", (values.alias(name) for name, values in columns.items()))
+
+
+def _prepared(table: Table, name: str, settings: Patients, seed: int) -> dict[str, pl.Series]:
+    """One covariate, imputed and banded, after the indicator of its missing values if it gets one."""
+    rule = next((rule for key, rule in settings.impute.items() if key.lower() == name.lower()), None)
+    edges = next((edges for key, edges in settings.bands.items() if key.lower() == name.lower()), None)
+    values, columns = read_covariate(table[name], settings), {}
+    if (missing := values.is_null()).all():
+        raise InputError(f"{table.source}: covariate '{name}' is missing for every included patient.")
+    if rule == "median" and values.dtype == pl.String:
+        values = values.fill_null(UNKNOWN)
+    elif rule == "median" and missing.any():
+        values = values.fill_null(values.median())
+        columns[f"{name} {UNKNOWN}"] = missing.cast(pl.Float64)
+    elif isinstance(rule, tuple) and missing.any():
+        values = _forest_imputed(values, pl.DataFrame([read_covariate(table[other], settings) for other in rule]), seed)
+    return columns | {name: _banded(values, edges) if edges else values}
+
+
+def _forest_imputed(values: pl.Series, predictors: pl.DataFrame, seed: int) -> pl.Series:
+    import numpy as np
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    coded = dummy_coded(predictors.with_columns(pl.col(pl.String).fill_null(UNKNOWN)))
+    x = np.column_stack([np.zeros(len(values)), *(series.to_numpy() for series in coded)])
+    known = np.flatnonzero(values.is_not_null())
+    # Sorted by value, so that the forest's resampling does not depend on the order of the file.
+    known = known[np.lexsort([*x[known].T, values[known].rank("dense").to_numpy()])]
+    kind = RandomForestClassifier if values.dtype == pl.String else RandomForestRegressor
+    forest = kind(min_samples_leaf=5, random_state=seed % 2**32).fit(x[known], values[known].to_numpy())
+    missing = values.is_null().arg_true()
+    return values.clone().scatter(missing, forest.predict(x[missing]).tolist())
+
+
+def _banded(values: pl.Series, edges: Sequence[float]) -> pl.Series:
+    if values.dtype == pl.String:
+        raise InputError(f"`patients.bands` needs numbers, but covariate '{values.name}' holds categories.")
+    inner = [f"{low:g} to under {high:g}" for low, high in pairwise(edges)]
+    labels = pl.Series([f"under {edges[0]:g}", *inner, f"{edges[-1]:g} and over"])
+    return labels[pl.Series(edges).search_sorted(values.fill_null(0), side="right")].set(values.is_null(), None)
+
+
+def drop_incomplete(cohort: Cohort, variables: Sequence[Variable]) -> Cohort:
+    """Drop the patients who lack a covariate or a required variable, with one attrition row a column."""
+    needed: list[tuple[Role, str]] = [("covariates", name) for name in cohort.values("covariates").columns]
+    for role, name in needed + [(one.role, one.name) for one in variables if one.role and one.required]:
+        if (values := cohort.variables[role][name]).has_nulls():
+            cohort = cohort.keep_patients(values.is_not_null(), f"{_NOUNS[role]} {name} recorded")
+    return cohort

@@ -1,0 +1,36 @@
+"""What a MIMIC or OMOP folder offers a study."""
+
+from itertools import islice
+from typing import Any
+
+from textpci_dist.sources.databases.derive import open_database
+from textpci_dist.sources.survey import count_patients_by_label
+from textpci_dist.store.location import Location
+from textpci_dist.study.source import Source
+from textpci_dist.study.tables import TableFile
+
+# The commonest drugs show in the first few hundred thousand prescriptions.
+_DRUG_BATCHES = 3
+
+
+def database_facts(kind: str, encoding: str, path: str, notes_path: str | None = None) -> dict[str, Any]:
+    folders = {"path": str(Location.of(path)), "notes_path": notes_path and str(Location.of(notes_path))}
+    source = Source.model_validate({"kind": kind, **folders})
+    tables, notes = (
+        TableFile(path=path, encoding=encoding) for path in (source.path, source.notes_path or source.path)
+    )
+    database = open_database(source, tables, notes)
+    drugs, categories, has_notes = {}, {}, database.has_table(database.notes_table, notes=True)
+    table, columns = database.drug_table
+    if database.has_table(table):
+        batches = islice(database.reader(table, columns).batches(), _DRUG_BATCHES)
+        drugs = count_patients_by_label(batch.select(columns) for batch in batches)
+    if has_notes:
+        categories = count_patients_by_label(database.notes().columns("patient", "category"))
+    return {
+        "source": source,
+        "encoding": tables.encoding,
+        "drugs": drugs,
+        "has_notes": has_notes,
+        "categories": categories,
+    }

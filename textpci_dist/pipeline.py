@@ -1,0 +1,195 @@
+"""The one path from a study to its results: ingest, cohort, text, labelling, estimation."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from textpci_dist import ingest
+from textpci_dist.analyses.analysis import Analysis
+from textpci_dist.checks import DISCHARGE_CODES, Diagnostic
+from textpci_dist.cohort import outcomes, patients, variables
+from textpci_dist.cohort.base import base_cohort
+from textpci_dist.cohort.baseline import baseline_table
+from textpci_dist.cohort.cohort import Cohort
+from textpci_dist.cohort.conditions import satisfies
+from textpci_dist.estimation import Estimation
+from textpci_dist.features.feature import Feature, Measured
+from textpci_dist.report.folder import refuse_outputs_as_inputs
+from textpci_dist.results import Results
+from textpci_dist.stats.mapping import Mapper
+from textpci_dist.store.location import InputFile, Location
+from textpci_dist.study import STAGES
+from textpci_dist.study.draft import Draft
+from textpci_dist.study.plan import Task
+from textpci_dist.study.study import Study
+from textpci_dist.values.column import Table
+from textpci_dist.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Job:
+    """A task that is ready to be estimated. `about` holds what is known without that, such as its attrition."""
+
+    task: Task[Analysis]
+    estimation: Estimation
+    about: Results
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A study part of the way: the cohort of each task and, by the name of each analysis, what was measured."""
+
+    study: Study
+    base: Cohort
+    cohorts: list[tuple[Task[Analysis], Cohort]]
+    measured: Mapping[str, list[Measured]] = field(default_factory=dict)
+    inputs: Mapping[str, Mapping[InputFile, str]] = field(default_factory=dict)
+
+    def analysed(self) -> Iterator[tuple[Task[Analysis], Cohort, list[Measured], list[Diagnostic]]]:
+        """Each task with the patients who have every measurement, those measurements, and the checks on them."""
+        for task, cohort in self.cohorts:
+            measured = self.measured.get(task.analysis.name, [])
+            checks = [check for one in measured for check in one.checks(cohort)]
+            for one in measured:
+                cohort = one.keep_measured(cohort)
+            patients.require_both_arms(cohort)
+            yield task, cohort, measured, checks
+
+    def jobs(self, store: Location | None = None) -> Iterator[Job]:
+        """One at a time, since each holds its own matrix. With no `store`, results are not kept."""
+        for task, cohort, measured, checks in self.analysed():
+            sample = replace(cohort.sample(), checks=tuple(checks))
+            for one in measured:
+                sample = one.add_to(sample, cohort)
+            work = task.analysis.estimation(sample, self.study)
+            estimation = Estimation.of(work, len(cohort.patients), may_fail=task.subgroup is not None, store=store)
+            tables = {"baseline": baseline_table(cohort)} if "treated" in cohort.patients else {}
+            yield Job(task, estimation, Results.of((), (), cohort.attrition, **tables))
+
+    def for_review(self, results: Results) -> dict[str, pl.DataFrame]:
+        """The private tables of all tasks."""
+        tables: dict[str, list[pl.DataFrame]] = {}
+        for task, cohort, measured, _ in self.analysed():
+            for one in measured:
+                for name, table in one.for_review(cohort, results.where(**task.labels)).items():
+                    tables.setdefault(name, []).append(table.with_columns(comparison=pl.lit(task.comparison.name)))
+        return {name: pl.concat(frames).unique(maintain_order=True) for name, frames in tables.items()}
+
+    def require_unchanged_inputs(self) -> None:
+        for file in (file for files in self.inputs.values() for file in files):
+            file.require_unchanged()
+
+
+def features_of(study: Study, tasks: Sequence[Task[Analysis]]) -> dict[str, list[Feature]]:
+    return {task.analysis.name: task.analysis.features(study) for task in tasks}
+
+
+def enrol(draft: Draft, tasks: Sequence[Task[Analysis]], table: Table, index: pl.DataFrame | None) -> Prepared:
+    """The cohort of each task, or all the faults that stand in its way.
+
+    Columns are parsed on the base cohort, before any task's exclusions, so that a cell reads alike in all.
+    """
+    study, faults, base = draft.study, draft.faults, base_cohort(draft, table, index)
+    analyses = {task.analysis.name: task.analysis for task in tasks}
+    own = {
+        name: variables.add_variables(base, one.variables(), study.patients, faults) for name, one in analyses.items()
+    }
+    parsed = []
+    for task in tasks:
+        cohort = own[task.analysis.name]
+        if task.outcome and draft.is_whole("outcome"):
+            cohort = outcomes.add_outcome(cohort, task.outcome, faults)
+        if task.subgroup:
+            with faults.noting():
+                cohort = cohort.with_values({"in_subgroup": satisfies(cohort.table, task.subgroup)})
+        parsed.append((task, cohort))
+    faults.raise_any()
+    return Prepared(study, base, [(task, _keep_eligible(cohort, task, study)) for task, cohort in parsed])
+
+
+def _keep_eligible(cohort: Cohort, task: Task[Analysis], study: Study) -> Cohort:
+    if not study.semi_synthetic:
+        cohort = patients.compare(cohort, task.comparison)
+    if task.outcome:
+        cohort = outcomes.keep_with_outcome(cohort, task.outcome)
+    cohort = variables.drop_incomplete(cohort, task.analysis.variables())
+    for feature in task.analysis.features(study) if cohort.notes is not None else ():
+        cohort = feature.keep_eligible(cohort)
+    if task.subgroup:
+        cohort = patients.keep_subgroup(cohort, task.subgroup)
+    patients.require_both_arms(cohort)
+    return cohort
+
+
+def prepare(study: Study, tasks: Sequence[Task[Analysis]], workspace: Workspace, until: str = STAGES[-1]) -> Prepared:
+    """Do the stages before estimation, or those up to `until`."""
+    draft, features, stages = Draft(study), features_of(study, tasks), STAGES[: STAGES.index(until) + 1]
+    with workspace.timing("ingest"):
+        table, files = ingest.read_patients(study, draft.faults)
+        inputs = {"patients": _digests(files, workspace)}
+        # Faults in the patients table or in a model's name should not wait for hours of notes to be read.
+        prepared = enrol(draft, tasks, table, None)
+        models = {
+            name: [feature.find_models(workspace, will_label="labelling" in stages) for feature in own]
+            for name, own in features.items()
+        }
+        if not any(features.values()):
+            return replace(prepared, inputs=inputs)
+        source = ingest.open_notes(study)
+        inputs["notes"] = _digests(map(InputFile.of, source.files), workspace)
+        corpus = ingest.store_notes(source, list(inputs["notes"].values()), workspace)
+    if "cohort" in stages:
+        with workspace.timing("cohort"):
+            prepared = enrol(draft, tasks, table, corpus.index())
+    if "text" in stages:
+        with workspace.timing("text"):
+            measured = {
+                name: [
+                    feature.measure(prepared.base, corpus, pinned, workspace)
+                    for feature, pinned in zip(own, models[name], strict=True)
+                ]
+                for name, own in features.items()
+            }
+            prepared = replace(prepared, measured=measured)
+    if "labelling" in stages:
+        with workspace.timing("labelling"):
+            prepared = _labelled(prepared, workspace)
+    return replace(prepared, inputs=inputs)
+
+
+def _digests(files: Iterable[InputFile], workspace: Workspace) -> dict[InputFile, str]:
+    digests = {file: file.digest() for file in files}
+    refuse_outputs_as_inputs(workspace.private.parent, [file.location for file in digests])
+    return digests
+
+
+def _labelled(prepared: Prepared, workspace: Workspace) -> Prepared:
+    analysed, measured = list(prepared.analysed()), {}
+    for name, own in prepared.measured.items():
+        needed = pl.concat(cohort.patients["patient"] for task, cohort, *_ in analysed if task.analysis.name == name)
+        measured[name] = [one.label(needed, workspace) for one in own]
+    return replace(prepared, measured=measured)
+
+
+def estimate(study: Study, jobs: Iterable[Job], mapper: Mapper) -> Results:
+    """The results of every job, with the remarks that need them all."""
+    done = [
+        (job.task, Results.combine([job.estimation.results(mapper), job.about]).labelled(**job.task.labels))
+        for job in jobs
+    ]
+    results, remarks = Results.combine([own for _, own in done]), []
+    for task, _ in done:
+        alongside = results.where(comparison=task.comparison.name, subgroup=task.labels["subgroup"])
+        found = [*_caveats(study, task), *task.analysis.remarks(study, alongside)]
+        remarks.append(Results.of(diagnostics=found).labelled(**task.labels))
+    return Results.combine([results, *remarks])
+
+
+def _caveats(study: Study, task: Task[Analysis]) -> Iterator[Diagnostic]:
+    if study.source and study.source.diagnoses_as_baseline:
+        yield DISCHARGE_CODES(
+            None, "Diagnosis codes, which are assigned at discharge, were taken as known at time zero."
+        )
+    if study.source and task.outcome and (task.outcome.column or "").lower() in map(str.lower, study.source.diagnoses):
+        yield DISCHARGE_CODES(None, "The outcome is a diagnosis code, which has no date and may precede the treatment.")

@@ -1,0 +1,97 @@
+"""One task's part of the report. Each analysis extends it with its own figures, tables and methods."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, ClassVar, Generic
+
+import polars as pl
+from matplotlib.figure import Figure
+
+from textpci_dist.checks import DISCHARGE_CODES, Check
+from textpci_dist.report import tables, wording
+from textpci_dist.report.figures.drawing import render
+from textpci_dist.report.figures.forest import forest
+from textpci_dist.results import Results
+from textpci_dist.study.plan import Settings, Task
+from textpci_dist.study.study import Study
+from textpci_dist.study.tables import Benchmark
+
+
+@dataclass(frozen=True)
+class ReportSection(Generic[Settings]):
+    task: Task[Settings]
+    results: Results
+
+    # The body of the section, by its path in the package.
+    template: ClassVar[str] = "report/templates/section.html"
+    # Each method in a reader's words; the adjustment from which the shift of the others is shown; the methods that
+    # the terminal leaves out; and those that a sweep draws beside the primary one, with their legends.
+    method_names: ClassVar[Mapping[str, str]] = {}
+    reference: ClassVar[str | None] = None
+    secondary: ClassVar[tuple[str, ...]] = ()
+    contrasts: ClassVar[Mapping[str, str]] = {}
+    # The columns of a semi-synthetic sweep that its page shows, with their headings.
+    simulation_measures: ClassVar[Mapping[str, str]] = {"bias": "Bias", "coverage": "Coverage"}
+
+    @cached_property
+    def primary(self) -> Mapping[str, Any]:
+        return wording.primary(self.results)
+
+    @property
+    def benchmark(self) -> Benchmark | None:
+        return self.task.comparison.benchmark if self.primary["estimand"] == "hazard_ratio" else None
+
+    def label(self, row: Mapping[str, Any]) -> str:
+        name = self.method_names.get(row["method"], row["method"].replace("_", " ").capitalize())
+        return f"{name}, {row['adjustment']}" if self.reference else name
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        """The estimates in reading order, each with its `label`, and as `origin` that of the `reference`."""
+        rows = wording.in_reading_order(self.results.estimates).rows(named=True)
+        origins = {row["method"]: row["estimate"] for row in rows if row["adjustment"] == self.reference}
+        for row in rows:
+            row["label"] = self.label(row)
+            row["origin"] = None if row["adjustment"] == self.reference else origins.get(row["method"])
+        return rows
+
+    def of_primary(self, table: str) -> pl.DataFrame:
+        return self.results.tables[table].filter(adjustment=self.primary["adjustment"])
+
+    def messages(self, check: Check) -> list[str]:
+        return self.results.diagnostics.filter(name=check.name)["message"].to_list()
+
+    def tables(self) -> dict[str, tables.FormattedTable]:
+        return {
+            "estimates": tables.estimates(self.rows, self.results),
+            "diagnostics": tables.diagnostics(self.results),
+            "flow": tables.flow(self.results),
+            "patients": tables.patients(self.results),
+        }
+
+    def figures(self) -> dict[str, Callable[[], Figure]]:
+        return {"forest": partial(forest, self.rows, self.benchmark)}
+
+    def svg(self, name: str) -> bytes:
+        return render(self.figures()[name], "svg")["svg"]
+
+    @cached_property
+    def drawings(self) -> dict[str, dict[str, bytes]]:
+        return {name: render(draw, "svg", "pdf") for name, draw in self.figures().items()}
+
+    def methods(self, study: Study, models: Mapping[str, Any]) -> Iterator[str]:
+        """The analysis's own sentences of the methods, between those on the cohort and those on the checks."""
+        return iter(())
+
+    def terminal_remarks(self) -> list[dict[str, Any]]:
+        return [check for check in wording.judged_checks(self.results) if check["verdict"] == "fail"]
+
+    def sweep_columns(self) -> dict[str, float | str | None]:
+        """The value of each check on the primary estimate. Of several with one name, the largest."""
+        columns: dict[str, float | str | None] = {}
+        for row in wording.checks_on(self.results, self.primary).sort("value", maintain_order=True).rows(named=True):
+            ends = {f"{row['name']}_{end}": row[end] for end in ("low", "high") if row[end] is not None}
+            columns |= {row["name"]: row["value"], **ends}
+        caveats = self.messages(DISCHARGE_CODES)
+        return columns | ({"caveats": " ".join(caveats)} if caveats else {})

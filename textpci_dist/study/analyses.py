@@ -1,0 +1,57 @@
+"""The analyses that a study can name, and what the rest of the study needs to know of each."""
+
+import pkgutil
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+
+from textpci_dist.study.section import Section
+
+if TYPE_CHECKING:
+    from textpci_dist.study.study import Study
+    from textpci_dist.study.tables import Outcome
+
+# One line registers an analysis. Results come in this order.
+ANALYSES = [
+    "textpci_dist.analyses.proximal.analysis:ProximalAnalysis",
+    "textpci_dist.analyses.confounders.analysis:DiscoveryAnalysis",
+]
+
+Role = Literal["covariates", "w", "z", "candidates"]
+
+
+class Variable(NamedTuple):
+    """A column of the patients table that the study's `key` names. With no `role` it must exist, but is not read."""
+
+    role: Role | None
+    name: str
+    column: str
+    key: str
+    required: bool = True
+
+
+class AnalysisSettings(Section):
+    """An analysis's section of the study file, which is called `name`. `exports` are the tables that it adds."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    exports: ClassVar[tuple[str, ...]] = ()
+
+    def variables(self) -> list[Variable]:
+        return []
+
+    def outcomes(self, study: "Study") -> list["Outcome | None"]:
+        return [study.outcome.as_column or study.outcome]
+
+    def reads_notes(self, study: "Study") -> bool:
+        return False
+
+    def note_categories(self) -> list[str]:
+        return []
+
+    def faults_in(self, study: "Study") -> Iterator[str]:
+        """The rules between this section and the others that the study breaks."""
+        return iter(())
+
+
+def registered() -> list[type[AnalysisSettings]]:
+    return [pkgutil.resolve_name(entry) for entry in ANALYSES]

@@ -1,3 +1,0 @@
-"""The stages, wired together; and the Python API."""
-
-STAGES = ("ingest", "cohort", "text", "labelling", "estimation")
