@@ -13,6 +13,8 @@ import numpy as np
 import polars as pl
 import sklearn
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from textpci_dist.workflows.analyses import Analysis
+from textpci_dist.workflows.context import open_context
 
 from textpci_dist import schemas
 from textpci_dist.analyses.confounders import analysis as discovery
@@ -20,20 +22,18 @@ from textpci_dist.analyses.confounders import design as discovery_design
 from textpci_dist.analyses.confounders.effects import effects
 from textpci_dist.analyses.confounders.propensity import fit_propensity
 from textpci_dist.analyses.confounders.selection import select
+from textpci_dist.analyses.confounders.settings import Confounders
 from textpci_dist.analyses.confounders.term_matrix import column_matrix
-from textpci_dist.analyses.proximal.estimation import analyse
 from textpci_dist.analyses.proximal.design import ProximalDesign
 from textpci_dist.analyses.proximal.doubly_robust import doubly_robust
+from textpci_dist.analyses.proximal.estimation import analyse
+from textpci_dist.analyses.proximal.settings import Estimation
+from textpci_dist.api.sweep import run_cells
 from textpci_dist.results import Estimate, Results
 from textpci_dist.simulate.scenarios import DiscoveryScenario, ProximalScenario
 from textpci_dist.stats.coverage import summarise_draws
 from textpci_dist.stats.mapping import Mapper, in_this_process
 from textpci_dist.store.location import code_fingerprint, fingerprint
-from textpci_dist.analyses.confounders.settings import Confounders
-from textpci_dist.analyses.proximal.settings import Estimation
-from textpci_dist.workflows.analyses import Analysis
-from textpci_dist.workflows.context import open_context
-from textpci_dist.api.sweep import run_cells
 
 OUTCOMES = ("continuous", "binary", "survival")
 PROXIMAL = [

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
 from peers.reports import reports
+from textpci_dist.features.scoring import ScoringJob, score_job, unscored
 from textpci_dist.labelling.backends import load_scorer
 from textpci_dist.labelling.models import find_model
 from textpci_dist.labelling.passages import BestPassages, FirstWindow
@@ -21,7 +22,6 @@ from textpci_dist.labelling.scorer import Scorer
 from textpci_dist.labelling.scores import ScoreStore
 from textpci_dist.store.location import Location
 from textpci_dist.text.cleaning import clean
-from textpci_dist.features.scoring import ScoringJob, score_job, unscored
 
 T5, DECODER = "google/flan-t5-base", "allenai/OLMo-2-0425-1B-Instruct"
 QUESTION = Question("squamous cell carcinoma")

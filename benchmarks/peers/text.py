@@ -11,12 +11,13 @@ import spacy
 from pairs import Contest, within
 
 from peers.reports import reports
-from textpci_dist.analyses.confounders.settings import Confounders
+from textpci_dist.study.reading import TermSettings
 from textpci_dist.text.entities import EntityLemmas
 from textpci_dist.text.statements import statements
-from textpci_dist.features.terms import Extractor
+from textpci_dist.text.terms import count_terms
+from textpci_dist.text.words import Vocabulary
 
-EXTRACTOR = Extractor(Confounders(), None)
+SETTINGS = TermSettings()
 
 
 def _model() -> str:
@@ -42,10 +43,10 @@ def words() -> Iterator[Contest]:
         return f"{share:.0%} of our terms are its words or lemmas"
 
     nlp = spacy.load(_model())
-    EXTRACTOR.count(None, _notes(2))
+    count_terms(_notes(2), SETTINGS)
     for n in (200, 20):
         notes = _notes(n)
-        yield Contest(f"{n} reports", partial(EXTRACTOR.count, None, notes), partial(_lemmas, nlp, notes), agreement)
+        yield Contest(f"{n} reports", partial(count_terms, notes, SETTINGS), partial(_lemmas, nlp, notes), agreement)
 
 
 def _entities(nlp: Any, text: pl.Series) -> list[str]:
@@ -61,7 +62,7 @@ def scispacy() -> Iterator[Contest]:
     def agreement(ours: pl.Series, peer: list[str]) -> str:
         owners = pl.int_range(len(ours), eager=True)
         mine, theirs = (
-            set(EXTRACTOR.vocabulary.count(owners, text, bigrams=False).drop("count").rows())
+            set(Vocabulary.of(SETTINGS).count(owners, text, bigrams=False).drop("count").rows())
             for text in (ours, pl.Series(peer))
         )
         within(len(mine ^ theirs) / len(mine | theirs), 0.02, "terms")
@@ -69,5 +70,5 @@ def scispacy() -> Iterator[Contest]:
 
     ours, nlp = EntityLemmas(_model(), abbreviations=False), spacy.load(_model())
     for n in (100, 10):
-        text = statements(_notes(n)["text"], EXTRACTOR.settings)
+        text = statements(_notes(n)["text"], SETTINGS)
         yield Contest(f"{n} reports", partial(ours, text), partial(_entities, nlp, text), agreement)

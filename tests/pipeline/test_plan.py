@@ -63,9 +63,8 @@ def test_a_new_check_is_a_function_in_one_file(monkeypatch, role, verdict):
     )
     monkeypatch.setattr(checks, "ON_THE_DESIGN", [*checks.ON_THE_DESIGN, lambda design: new(design.n > 1e6, "Small.")])
     results = proximal_effect(FRAME, **ARGUMENTS)
-    assert (
-        primary(results)["verdict"] == (verdict or primary(before)["verdict"]) and primary(before)["verdict"] != "fail"
-    )
+    assert primary(before)["verdict"] != "fail"
+    assert primary(results)["verdict"] == (verdict or primary(before)["verdict"])
     assert (diagnostic(results, "huge")["role"], "Huge cohort" in results._repr_html_()) == (role, True)
 
 
