@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import sklearn
+from simulations import DiscoveryScenario, ProximalScenario
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from textpci_dist.workflows.analyses import Analysis
 from textpci_dist.workflows.context import open_context
@@ -30,7 +31,6 @@ from textpci_dist.analyses.proximal.estimation import analyse
 from textpci_dist.analyses.proximal.settings import Estimation
 from textpci_dist.api.sweep import run_cells
 from textpci_dist.results import Estimate, Results
-from textpci_dist.simulate.scenarios import DiscoveryScenario, ProximalScenario
 from textpci_dist.stats.coverage import summarise_draws
 from textpci_dist.stats.mapping import Mapper, in_this_process
 from textpci_dist.store.location import code_fingerprint, fingerprint

@@ -14,10 +14,10 @@ import polars as pl
 from pairs import Contest, SelfTimed, within
 from scipy import sparse
 from scipy.special import expit
+from simulations import ProximalScenario
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from textpci_dist import proximal_effect
-from textpci_dist.simulate.scenarios import ProximalScenario
 from textpci_dist.stats.cox import fit_cox
 from textpci_dist.stats.lasso import Lasso
 from textpci_dist.stats.resampling import stratified_folds

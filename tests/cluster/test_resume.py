@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import polars as pl
 import psutil
@@ -33,31 +34,36 @@ def out(undisturbed, tmp_path):
     return shutil.copytree(undisturbed.out, tmp_path / "out")
 
 
+def sealed_work(out):
+    """A piece is finished once its checksum is written too."""
+    return {file: mark for file, mark in finished_work(out, *STAGES).items() if Path(f"{file}.sha256").exists()}
+
+
 def test_a_killed_driver_resumes(undisturbed, tmp_path):
     arguments = ["run", str(undisturbed.study), "--out", str(tmp_path), *SMALL_SHARDS]
     lend_scores(undisturbed.out, tmp_path)
     with background([TEXTPCI, *arguments]) as driver:
-        wait_until(lambda: len(finished_work(tmp_path, "terms")) >= 5, driver)
+        wait_until(lambda: len(finished_work(tmp_path, "passages")) >= 5, driver)
         orphans = driver.children(recursive=True)
         driver.kill()
     kill(psutil.wait_procs(orphans, timeout=2)[1])
-    before = finished_work(tmp_path, *STAGES)
-    assert not finished_work(tmp_path, "passages")
+    before = sealed_work(tmp_path)
+    assert not finished_work(tmp_path, "terms")
     assert main(arguments) == 0
     assert before.items() < finished_work(tmp_path, *STAGES).items()
     assert_same_results(tmp_path, undisturbed.out)
 
 
 def test_a_full_disk_stops_the_run_and_loses_nothing(undisturbed, tmp_path, capsys):
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=400k", "tmpfs", tmp_path], check=False).returncode:
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=800k", "tmpfs", tmp_path], check=False).returncode:
         assert not os.environ.get("CI")
         pytest.skip("mounting a small file system needs root")
     try:
         arguments = ["run", str(undisturbed.study), "--out", str(tmp_path), *SMALL_SHARDS]
         assert main(arguments) == 1
         assert "No space left on device" in capsys.readouterr().err
-        before = finished_work(tmp_path, *STAGES)
-        assert 0 < len(finished_work(tmp_path, "terms")) < 64
+        before = sealed_work(tmp_path)
+        assert 0 < len(finished_work(tmp_path, "echoes")) < 64
         subprocess.run(["mount", "-o", "remount,size=20m", tmp_path], check=True)
         lend_scores(undisturbed.out, tmp_path)
         assert main(arguments) == 0

@@ -165,6 +165,7 @@ def test_a_sweep_keeps_the_caveat_on_discharge_codes(shared_ray, tmp_path):
     stays = pl.read_csv(tmp_path / "ADMISSIONS.csv.gz").select("SUBJECT_ID", "HADM_ID")
     rng = np.random.default_rng(0)
     coded = [stays.filter(rng.random(len(stays)) < 0.5).with_columns(ICD9_CODE=code) for code in (1, 2)]
+    (tmp_path / "DIAGNOSES_ICD.csv.gz").unlink()
     pl.concat(coded).write_csv(tmp_path / "DIAGNOSES_ICD.csv")
     codes = {"diagnoses": {"w": {"icd9": ["1"]}, "z": {"icd9": ["2"]}}, "diagnoses_as_baseline": True}
     source = {"kind": "mimic3", "path": ".", "drugs": ["alteplase"], "baseline_days": 3, **codes}

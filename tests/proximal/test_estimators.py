@@ -4,9 +4,9 @@ import pytest
 from scipy.special import expit
 from scipy.stats import chi2
 
+from benchmarks.simulations import ProximalScenario
 from tests.support import diagnostic, primary
 from textpci_dist import InputError, proximal_effect
-from textpci_dist.simulate.scenarios import ProximalScenario
 
 
 def draw(*settings, n=40_000, seed=0):

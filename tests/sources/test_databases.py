@@ -184,7 +184,7 @@ def test_discharge_codes_are_never_silently_baseline(mimic3):
         with pytest.raises(InputError, match="assigned at discharge"):
             derived(mimic3, source, patients=patients)
     cohort, _ = derived(mimic3, source | {"diagnoses_as_baseline": True}, patients={"covariates": ["af"]})
-    assert cohort.values("covariate")["af"].sum() > 0
+    assert cohort.values("covariates")["af"].sum() > 0
 
 
 @pytest.mark.parametrize(

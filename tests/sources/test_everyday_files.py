@@ -136,7 +136,8 @@ def cohort_of(file):
     draft.faults.raise_any()
     ((_, cohort),) = pipeline.enrol(draft, plan(study), table, pl.concat(ingest.open_notes(study).batches())).cohorts
     notes = cohort.notes.select("patient", fold(cohort.notes["category"]), "written", "text").sort(pl.all())
-    return cohort.patients.hstack(cohort.values("covariates")).rows(), notes.rows(), cohort.attrition
+    patients = cohort.patients.select("patient", "arm", *cohort.values("covariates"), pl.exclude("patient", "arm"))
+    return patients.rows(), notes.rows(), cohort.attrition
 
 
 @pytest.fixture(scope="module")
@@ -146,7 +147,7 @@ def clean(tmp_path_factory):
 
 def test_the_clean_files(clean):
     patients, notes, _ = clean
-    assert patients[0] == ("00007", "surgery", 60.25, 1.0, START + timedelta(days=10), False, 1000.0, False)
+    assert patients[0] == ("00007", "surgery", 60.25, 1.0, START + timedelta(days=10), 1000.0, False, False)
     assert (len(patients), len(notes)) == (11, 22)
     assert notes[0] == ("00007", "echo", START - timedelta(days=20), 'Echo; 1,5 mg\n"café" 00007')
 

@@ -146,7 +146,7 @@ def test_a_change_to_code_or_a_library_redoes_only_what_depends_on_it(copy, monk
     (study, out), read_text, versions = copy, Path.read_text, keys.versions
     edited = Path(pipeline.__file__).parent / changed
     assert edited.exists() or versions([changed])
-    monkeypatch.setattr(Path, "read_text", lambda file, *args: read_text(file, *args) + "\n#" * (file == edited))
+    monkeypatch.setattr(Path, "read_text", lambda file, encoding: read_text(file, encoding) + "\n#" * (file == edited))
     monkeypatch.setattr(
         keys, "versions", lambda names: {k: v + "+1" * (k == changed) for k, v in versions(names).items()}
     )

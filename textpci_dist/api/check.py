@@ -29,12 +29,13 @@ class Checked:
 def check(study: str | os.PathLike[str]) -> Checked:
     """Raise all of a study file's faults in one `InputError`, or return its cohorts and what its models would read.
 
+    >>> from pathlib import Path
     >>> from textpci_dist import InputError
     >>> _ = Path("study.toml").write_text("sead = 1")
     >>> try:
     ...     check("study.toml")
     ... except InputError as error:
-    ...     print(error.faults[0])
+    ...     print(error.faults[3])
     unknown key `sead`. Did you mean 'seed'?
     """
     file = Path(study)

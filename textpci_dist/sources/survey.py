@@ -102,7 +102,7 @@ def survey(settings: TableFile) -> list[Survey]:
     for header in format_of(file, settings).likely_headers():
         own = settings.model_copy(update={"sheet": header.sheet})
         names = {key_of(name): on_one_line(name) for name in header.names}
-        keys = [key for key in names if key and header.keys.count(key) == 1]
+        keys = [key for key in names if key and len(header.keys[key]) == 1]
         kind = format_of(file, own)
         if keys and (rows := kind.sample(kind.header(keys), keys)) is not None:
             ids = [rows[key] for pattern in (PATIENT, "id") for key in keys if _is_named(names[key], f"^({pattern})$")]

@@ -91,4 +91,4 @@ def _column_faults(kind: Format, header: Header, columns: Mapping[str, str]) -> 
     ]
     if faults and names:
         faults[-1] += f"\nIts columns are: {', '.join(filter(None, names[:_LISTED_COLUMNS]))}."
-    return faults + [f"{file} has more than one column '{name}'." for name in columns if keys.count(name) > 1]
+    return faults + [f"{file} has more than one column '{name}'." for name in columns if len(keys.get(name, ())) > 1]

@@ -37,7 +37,7 @@ class Delimited(Format):
         return sorted(found, key=lambda header: header.rows_above - len(header.names))[:1]
 
     def batches(self, header: Header, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        return in_batches(self._rows(header, list(map(header.keys.index, columns))), columns)
+        return in_batches(self._rows(header, [header.keys[name][0] for name in columns]), columns)
 
     def _first_lines(self, count: int) -> list[str]:
         with self.lines() as text:

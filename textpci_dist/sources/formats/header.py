@@ -20,8 +20,12 @@ class Header:
     certain: bool = False
 
     @cached_property
-    def keys(self) -> list[str]:
-        return [key_of(name) for name in self.names]
+    def keys(self) -> dict[str, list[int]]:
+        """Each name as a study matches it, with the places at which it stands."""
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.names):
+            places.setdefault(key_of(name), []).append(place)
+        return places
 
     def matches(self, expected: Collection[str]) -> int:
         return len(set(self.keys) & set(expected))

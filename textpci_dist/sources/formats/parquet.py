@@ -27,7 +27,7 @@ class Parquet(Format):
             return [Header([field.name for field in table.schema_arrow if _is_plain(field.type)], certain=True)]
 
     def batches(self, header: Header, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        names, first_row = [header.names[header.keys.index(name)] for name in columns], 1
+        names, first_row = [header.names[header.keys[name][0]] for name in columns], 1
         with self._open() as table:
             for batch in table.iter_batches(BATCH_ROWS, columns=names):
                 frame = pl.DataFrame(list(map(self._series, columns, batch.columns)))

@@ -59,7 +59,7 @@ class Workbook(Format):
         return {name: rows for name, rows in tops.items() if rows}
 
     def _rows(self, header: Header, columns: Sequence[str], checked: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
-        places = {name: header.keys.index(name) for name in columns}
+        places = {name: header.keys[name][0] for name in columns}
         dates: dict[str, set[type]] = {name: set() for name in checked}
         with self._sheets() as sheets:
             for number, row in islice(enumerate(sheets[header.sheet or ""], 1), header.rows_above + 1, None):
