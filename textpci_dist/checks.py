@@ -8,11 +8,16 @@ Verdict = Literal["pass", "fail", "unverified"]
 Finding = Literal["pass", "fail", "not_evaluated"]
 # A deciding check sets the verdict, an advisory one can only warn, and an informing one has no threshold.
 CheckRole = Literal["deciding", "advisory", "informing"]
+# The `method` of an estimate that a reviewed sample has corrected.
+REVIEWED = "reviewed"
 
 
 @dataclass(frozen=True)
 class Check:
-    """A check, in the report's words. `advice` is shown when it fails, and `unevaluated` when it cannot be made."""
+    """A check, in the report's words. `advice` is shown when it fails, and `unevaluated` when it cannot be made.
+
+    One that is `of_proxies` has no bearing on a reviewed estimate, which does not trust the proxies.
+    """
 
     name: str
     title: str
@@ -20,6 +25,7 @@ class Check:
     meaning: str
     advice: str | None = None
     unevaluated: str | None = None
+    of_proxies: bool = False
 
     def __call__(self, passed: bool | None, message: str, *numbers: float | None, **labels: Any) -> "Diagnostic":
         """The finding on one data set: None if there is none. `numbers` are its value, and that value's interval."""
@@ -29,7 +35,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """What a check found. It bears on the estimate of this `method` and `adjustment`, or with none on all."""
+    """What a check found. It bears on the estimates of this `method`, `adjustment` and `estimand`; None is any."""
 
     check: Check
     verdict: Finding
@@ -40,16 +46,19 @@ class Diagnostic:
     subject: str | None = None
     method: str | None = None
     adjustment: str | None = None
+    estimand: str | None = None
 
     def as_row(self) -> dict[str, Any]:
         advice = {"fail": self.check.advice, "not_evaluated": self.check.unevaluated}.get(self.verdict)
         return vars(self.check) | vars(self) | {"advice": advice}
 
 
-def verdict(diagnostics: Iterable[Diagnostic]) -> Verdict:
-    """An estimate fails if a deciding check does, and passes only if all do."""
-    findings = {diagnostic.verdict for diagnostic in diagnostics if diagnostic.check.role == "deciding"}
-    return "fail" if "fail" in findings else "pass" if findings == {"pass"} else "unverified"
+def verdict(diagnostics: Iterable[Diagnostic], *, reviewed: bool = False) -> Verdict:
+    """An estimate fails if a deciding check does. Only a `reviewed` one can pass: notes cannot vouch for notes."""
+    failed = (one.check for one in diagnostics if one.verdict == "fail" and one.check.role == "deciding")
+    if any(not (reviewed and check.of_proxies) for check in failed):
+        return "fail"
+    return "pass" if reviewed else "unverified"
 
 
 OVERLAP = Check(
@@ -79,4 +88,25 @@ DISCHARGE_CODES = Check(
     "Discharge codes",
     "informing",
     "Codes do not say when in the stay a condition began. State this as a limit of the study.",
+)
+HORIZON = Check(
+    "horizon",
+    "Horizon",
+    "deciding",
+    "Risks are taken at this time. They are known only if some patients are still followed then.",
+    "Lower `outcome.horizon`.",
+)
+POPULATION = Check(
+    "population",
+    "Population",
+    "informing",
+    "The effect may differ in the patients who left. The table of who left shows how they differ.",
+    of_proxies=True,
+)
+SENSITIVITY_BAND = Check(
+    "sensitivity_band",
+    "Sensitivity band",
+    "informing",
+    "No check on the notes can see what they all miss. Only a chart review can.",
+    of_proxies=True,
 )

@@ -10,6 +10,7 @@ from textpci_dist.errors import Faults, did_you_mean
 from textpci_dist.sources.databases.derive import derive_patients, open_database
 from textpci_dist.sources.files import find_files
 from textpci_dist.sources.notes import Corpus, NoteFiles, shard_count
+from textpci_dist.sources.review_sheet import with_reviewed_labels
 from textpci_dist.sources.tables import read_table
 from textpci_dist.store.keys import code_of
 from textpci_dist.store.location import InputFile
@@ -21,7 +22,16 @@ from textpci_dist.workspace import Workspace
 
 
 def read_patients(study: Study, faults: Faults) -> tuple[Table, list[InputFile]]:
-    """The table, and the files that it came from. Columns that it cannot give are noted in `faults`."""
+    """The table with any reviewed labels, and the files that it came from. What it lacks is noted in `faults`."""
+    table, files = _read_own_columns(study, faults)
+    if study.review and study.review.path:
+        with faults.noting():
+            files = [*files, *map(InputFile.of, find_files(study.review.path))]
+            table = with_reviewed_labels(table, study.review, study.patients)
+    return table, files
+
+
+def _read_own_columns(study: Study, faults: Faults) -> tuple[Table, list[InputFile]]:
     in_conditions = conditions.columns_in(study, faults)
     if study.source is None:
         files = list(map(InputFile.of, find_files(study.patients.path)))

@@ -10,13 +10,15 @@ from textpci_dist.analyses.analysis import Analysis
 from textpci_dist.checks import DISCHARGE_CODES, Diagnostic
 from textpci_dist.cohort import outcomes, patients, variables
 from textpci_dist.cohort.base import base_cohort
-from textpci_dist.cohort.baseline import baseline_table
+from textpci_dist.cohort.baseline import baseline_tables
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.cohort.conditions import satisfies
+from textpci_dist.errors import Faults
 from textpci_dist.estimation import Estimation
 from textpci_dist.features.feature import Feature, Measured
 from textpci_dist.report.folder import refuse_outputs_as_inputs
 from textpci_dist.results import Results
+from textpci_dist.sources.notes import Corpus
 from textpci_dist.stats.mapping import Mapper
 from textpci_dist.store.location import InputFile, Location
 from textpci_dist.study import STAGES
@@ -45,6 +47,7 @@ class Prepared:
     cohorts: list[tuple[Task[Analysis], Cohort]]
     measured: Mapping[str, list[Measured]] = field(default_factory=dict)
     inputs: Mapping[str, Mapping[InputFile, str]] = field(default_factory=dict)
+    corpus: Corpus | None = None
 
     def analysed(self) -> Iterator[tuple[Task[Analysis], Cohort, list[Measured], list[Diagnostic]]]:
         """Each task with the patients who have every measurement, those measurements, and the checks on them."""
@@ -59,19 +62,21 @@ class Prepared:
     def jobs(self, store: Location | None = None) -> Iterator[Job]:
         """One at a time, since each holds its own matrix. With no `store`, results are not kept."""
         for task, cohort, measured, checks in self.analysed():
-            sample = replace(cohort.sample(), checks=tuple(checks))
+            horizon = task.outcome.analysis_horizon if task.outcome else None
+            sample = replace(cohort.sample(), horizon=horizon, checks=tuple(checks))
             for one in measured:
                 sample = one.add_to(sample, cohort)
             work = task.analysis.estimation(sample, self.study)
-            estimation = Estimation.of(work, len(cohort.patients), may_fail=task.subgroup is not None, store=store)
-            tables = {"baseline": baseline_table(cohort)} if "treated" in cohort.patients else {}
+            may_fail = bool(task.subgroup or task.control_for)
+            estimation = Estimation.of(work, len(cohort.stayed.patients), may_fail=may_fail, store=store)
+            tables = baseline_tables(cohort) if "treated" in cohort.patients else {}
             yield Job(task, estimation, Results.of((), (), cohort.attrition, **tables))
 
     def for_review(self, results: Results) -> dict[str, pl.DataFrame]:
         """The private tables of all tasks."""
         tables: dict[str, list[pl.DataFrame]] = {}
         for task, cohort, measured, _ in self.analysed():
-            for one in measured:
+            for one in () if task.control_for else measured:
                 for name, table in one.for_review(cohort, results.where(**task.labels)).items():
                     tables.setdefault(name, []).append(table.with_columns(comparison=pl.lit(task.comparison.name)))
         return {name: pl.concat(frames).unique(maintain_order=True) for name, frames in tables.items()}
@@ -92,6 +97,7 @@ def enrol(draft: Draft, tasks: Sequence[Task[Analysis]], table: Table, index: pl
     """
     study, faults, base = draft.study, draft.faults, base_cohort(draft, table, index)
     analyses = {task.analysis.name: task.analysis for task in tasks}
+    base = variables.add_variables(base, study.variables, study.patients, faults)
     own = {
         name: variables.add_variables(base, one.variables(), study.patients, faults) for name, one in analyses.items()
     }
@@ -111,9 +117,11 @@ def enrol(draft: Draft, tasks: Sequence[Task[Analysis]], table: Table, index: pl
 def _keep_eligible(cohort: Cohort, task: Task[Analysis], study: Study) -> Cohort:
     if not study.semi_synthetic:
         cohort = patients.compare(cohort, task.comparison)
+    if task.control_for:
+        cohort = outcomes.keep_for_control(cohort, task.control_for, Faults())
     if task.outcome:
         cohort = outcomes.keep_with_outcome(cohort, task.outcome)
-    cohort = variables.drop_incomplete(cohort, task.analysis.variables())
+    cohort = variables.drop_incomplete(cohort, [*study.variables, *task.analysis.variables()])
     for feature in task.analysis.features(study) if cohort.notes is not None else ():
         cohort = feature.keep_eligible(cohort)
     if task.subgroup:
@@ -134,7 +142,8 @@ def prepare(study: Study, tasks: Sequence[Task[Analysis]], workspace: Workspace,
             name: [feature.find_models(workspace, will_label="labelling" in stages) for feature in own]
             for name, own in features.items()
         }
-        if not any(features.values()):
+        # A chart review stops at the cohort, and shows the notes even if no analysis reads them.
+        if not (any(features.values()) or (study.notes and until == "cohort")):
             return replace(prepared, inputs=inputs)
         source = ingest.open_notes(study)
         inputs["notes"] = _digests(map(InputFile.of, source.files), workspace)
@@ -155,7 +164,7 @@ def prepare(study: Study, tasks: Sequence[Task[Analysis]], workspace: Workspace,
     if "labelling" in stages:
         with workspace.timing("labelling"):
             prepared = _labelled(prepared, workspace)
-    return replace(prepared, inputs=inputs)
+    return replace(prepared, inputs=inputs, corpus=corpus)
 
 
 def _digests(files: Iterable[InputFile], workspace: Workspace) -> dict[InputFile, str]:
@@ -178,12 +187,20 @@ def estimate(study: Study, jobs: Iterable[Job], mapper: Mapper) -> Results:
         (job.task, Results.combine([job.estimation.results(mapper), job.about]).labelled(**job.task.labels))
         for job in jobs
     ]
-    results, remarks = Results.combine([own for _, own in done]), []
-    for task, _ in done:
+    tested = [(task, own) for task, own in done if not task.control_for]
+    results, parts = Results.combine([own for _, own in tested]), []
+    for task, own in tested:
         alongside = results.where(comparison=task.comparison.name, subgroup=task.labels["subgroup"])
         found = [*_caveats(study, task), *task.analysis.remarks(study, alongside)]
-        remarks.append(Results.of(diagnostics=found).labelled(**task.labels))
-    return Results.combine([results, *remarks])
+        own = Results.combine([own, Results.of(diagnostics=found)])
+        same = task.labels | {"outcome": None}
+        controls = [its for other, its in done if other.control_for and other.labels | {"outcome": None} == same]
+        if controls:
+            from textpci_dist.analyses.negative_controls import tested_by
+
+            own, controls = tested_by(own, controls)
+        parts += [own.labelled(**task.labels), *controls]
+    return Results.combine(parts)
 
 
 def _caveats(study: Study, task: Task[Analysis]) -> Iterator[Diagnostic]:

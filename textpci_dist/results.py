@@ -1,18 +1,26 @@
 """What an analysis returns."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import polars as pl
 
 from textpci_dist import schemas
 from textpci_dist.checks import Diagnostic, Verdict
 
+if TYPE_CHECKING:
+    from textpci_dist.stats.wald import Coefficient
+
 # Fewer patients than this are never counted or named in a shareable output.
 SMALL_COUNT = 5
 # The `method` of the one row of a task whose data allowed no estimate.
 NOT_ESTIMATED = "not_estimated"
+
+
+def from_log(value: float) -> float:
+    return math.exp(value) if value < 700 else math.inf
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,14 @@ class Estimate:
     ci_low: float | None = None
     ci_high: float | None = None
     p_value: float | None = None
+
+    def with_effect(self, effect: "Coefficient | None") -> Self:
+        """A ratio's `effect` is its log. A standard error of 0 comes only from data that cannot give one."""
+        if effect is None or not effect.se > 0:
+            return replace(self, verdict="fail")
+        numbers = (effect.value, *effect.interval)
+        value, low, high = map(from_log if self.estimand == "hazard_ratio" else float, numbers)
+        return replace(self, estimate=value, se=effect.se, ci_low=low, ci_high=high, p_value=effect.p_value)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What an estimator is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -9,6 +9,8 @@ from textpci_dist.checks import Diagnostic
 
 if TYPE_CHECKING:
     from scipy import sparse
+
+    from textpci_dist.stats.influence import Clusters
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,8 @@ class SparseColumns:
 class Sample:
     """One task's patients, row for row, with no ids. Text columns are categories.
 
-    With `event`, `outcome` is the follow-up. `checks` are those that were made while measuring.
+    With `event`, `outcome` is the follow-up, which the study may end at a `horizon`. `w` and `z` are null where a
+    patient lacks one, and `reviewed` outside the sample. `checks` are those that were made while measuring.
     """
 
     treated: pl.Series
@@ -33,5 +36,15 @@ class Sample:
     w: pl.DataFrame
     z: pl.DataFrame
     candidates: pl.DataFrame
+    reviewed: pl.DataFrame = field(default_factory=pl.DataFrame)
+    cluster: pl.DataFrame = field(default_factory=pl.DataFrame)
+    note_counts: pl.DataFrame = field(default_factory=pl.DataFrame)
+    horizon: float | None = None
     terms: SparseColumns | None = None
     checks: tuple[Diagnostic, ...] = ()
+
+    @property
+    def clusters(self) -> "Clusters":
+        from textpci_dist.stats.influence import Clusters
+
+        return Clusters.of(self.cluster.to_series().rank("dense").to_numpy() if self.cluster.width else None)

@@ -56,7 +56,9 @@ DIAGNOSTICS = pl.Schema(
     }
 )
 # What the report needs of a diagnostic, and diagnostics.csv leaves out.
-GUIDANCE = dict.fromkeys(["title", "meaning", "advice", "method", "adjustment"], pl.String)
+GUIDANCE = dict.fromkeys(["title", "meaning", "advice", "method", "adjustment", "estimand"], pl.String) | {
+    "of_proxies": pl.Boolean
+}
 # The columns that say which task a row belongs to.
 TASK = ("analysis", "comparison", "outcome", "subgroup")
 

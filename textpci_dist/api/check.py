@@ -72,5 +72,5 @@ def _describe(prepared: pipeline.Prepared) -> Checked:
 
 def _arms(cohort: Cohort) -> pl.DataFrame:
     """Empty where the treatment is yet to be simulated."""
-    treated = cohort.patients.get_column("treated", default=pl.Series(dtype=pl.Boolean))
+    treated = cohort.stayed.patients.get_column("treated", default=pl.Series(dtype=pl.Boolean))
     return pl.DataFrame({"treated": treated.sum(), "control": (~treated).sum()}).head(len(treated))

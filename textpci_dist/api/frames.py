@@ -20,7 +20,10 @@ from textpci_dist.study.study import Study
 from textpci_dist.values.column import Table
 
 _SOURCE = "The frame"
-_PATIENT_KEYS, _OUTCOME_KEYS = ("categorical", "impute", "bands", "missing"), ("landmark", "event_value")
+_PATIENT_KEYS, _OUTCOME_KEYS = (
+    ("categorical", "impute", "bands", "missing", "cluster"),
+    ("landmark", "event_value", "negative_controls"),
+)
 
 
 def proximal_effect(
@@ -43,7 +46,8 @@ def proximal_effect(
     Give `outcome`, or `time` and `event` for survival. `w` and `z` name the columns of proxies: scores, labels,
     measurements or categories. Text columns are categories.
     `settings` are keys of a study's `[proximal]` section, such as `bootstraps` and `odds_ratio_bounds`.
-    Rows with a missing value are left out, and counted in the result's `attrition`.
+    `reviewed` names columns that hold a chart review's labels, and are null outside its sample. `cluster`,
+    `horizon`, `negative_controls` and `subgroups` are as in a study. Rows that leave are counted in `attrition`.
 
     >>> from textpci_dist import poster_tables
     >>> results = proximal_effect(poster_tables()["P1M"], treatment="A", outcome="Y", w="W", z="Z", covariates="C")
@@ -53,7 +57,7 @@ def proximal_effect(
     proxies = {role: [{"column": name} for name in _names(names)] for role, names in (("w", w), ("z", z))}
     arms, outcomes = (
         {"column": treatment, "treated": treated, "control": control},
-        {"column": outcome, "time": time, "event": event},
+        {"column": outcome, "time": time, "event": event, **_take(settings, ["horizon"])},
     )
     return _analyse(frame, "proximal", proxies | settings, covariates, arms, outcomes, seed)
 
@@ -74,7 +78,8 @@ def find_confounders(
     """Confounder discovery on a Polars or pandas frame with one row per patient.
 
     `candidates` names the columns to choose among, such as TF-IDF weights. `settings` are keys of a study's
-    `[confounders]` section, or `landmark`, `event_value`, `impute`, `bands`, `missing` and `subgroups`.
+    `[confounders]` section, or `reviewed`, `cluster`, `negative_controls`, `landmark`, `event_value`, `impute`,
+    `bands`, `missing` and `subgroups`.
 
     >>> from textpci_dist import simulate_hospital
     >>> patients = simulate_hospital(2000, seed=0).patients
@@ -100,6 +105,8 @@ def _analyse(
     patients = {"path": "frame", "id": ROW, "covariates": _names(covariates), **_take(settings, _PATIENT_KEYS)}
     sections = {"patients": patients, "treatment": treatment, "outcome": outcome | _take(settings, _OUTCOME_KEYS)}
     sections |= _take(settings, ["subgroups"])
+    if reviewed := _names(settings.pop("reviewed", None) or ()):
+        sections["review"] = {"columns": reviewed}
     study, table = _typed(frame, validate({"seed": seed, **sections, analysis: settings}, source="the arguments"))
     prepared = pipeline.enrol(Draft(study), tasks := plan(study), table, None)
     return DisplayedResults(pipeline.estimate(study, prepared.jobs(), in_this_process).tables, tasks)
@@ -136,6 +143,8 @@ def _typed(frame: Any, study: Study) -> tuple[Study, Table]:
     # A frame has types, so its text is categories even where it looks like numbers, unless a marker made it text.
     markers = list(study.patients.missing)
     text = tuple(series.name for series in cells if series.dtype == pl.String and not series.is_in(markers).any())
+    # A reviewer's labels are as they were typed.
+    text = tuple(name for name in text if wanted[name] != "review.columns")
     study = study.model_copy(
         update={"patients": study.patients.model_copy(update={"categorical": study.patients.categorical + text})}
     )

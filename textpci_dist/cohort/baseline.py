@@ -9,7 +9,16 @@ from textpci_dist.values.covariates import shareable_levels
 WITHHELD = "withheld"
 
 
-def baseline_table(cohort: Cohort) -> pl.DataFrame:
+def baseline_tables(cohort: Cohort) -> dict[str, pl.DataFrame]:
+    """`baseline` compares the arms. If any patient was set aside, `left` compares those with the rest."""
+    stayed = cohort.stayed
+    tables = {"baseline": _compare(stayed, stayed.patients["treated"], ["treated", "control"])}
+    if len(stayed.patients) < len(cohort.patients):
+        tables["left"] = _compare(cohort, cohort.patients["stays"], ["stayed", "left"], treated="Treated")
+    return tables
+
+
+def _compare(cohort: Cohort, in_first: pl.Series, groups: list[str], **shown: str) -> pl.DataFrame:
     patients = cohort.patients
     characteristics = list(cohort.values("covariates"))
     if cohort.notes is not None:
@@ -17,14 +26,14 @@ def baseline_table(cohort: Cohort) -> pl.DataFrame:
             cohort.notes.group_by("patient").len(), on="patient", how="left", maintain_order="left"
         )
         characteristics.append(counts["len"].fill_null(0).alias("Notes per patient"))
-    outcomes = {"outcome": "Outcome", "time": "Follow-up", "event": "Event"}
-    characteristics += [patients[column].alias(name) for column, name in outcomes.items() if column in patients]
-    arms = patients["treated"], ~patients["treated"]
+    shown |= {"outcome": "Outcome", "time": "Follow-up", "event": "Event"}
+    characteristics += [patients[column].alias(name) for column, name in shown.items() if column in patients]
+    arms = in_first, ~in_first
     rows = [("Patients", *_counts([int(arm.sum()) for arm in arms], "{:,}"))]
     # The mean of a handful of patients says too much about each.
     for values in characteristics if min(arm.sum() for arm in arms) >= SMALL_COUNT else ():
         rows += _describe(values, arms)
-    return pl.DataFrame(rows, ["characteristic", "treated", "control"], orient="row")
+    return pl.DataFrame(rows, ["characteristic", *groups], orient="row")
 
 
 def _describe(values: pl.Series, arms: tuple[pl.Series, pl.Series]) -> list[tuple[str, ...]]:

@@ -28,23 +28,35 @@ class Cohort:
     variables: Mapping[Role, pl.DataFrame] = field(default_factory=dict)
 
     def counted(self, step: str) -> Self:
-        notes = None if self.notes is None else len(self.notes)
-        return replace(self, attrition=(*self.attrition, Attrition(step, len(self.patients), notes)))
+        stayed = self.stayed
+        notes = None if stayed.notes is None else len(stayed.notes)
+        return replace(self, attrition=(*self.attrition, Attrition(step, len(stayed.patients), notes)))
+
+    @property
+    def stayed(self) -> Self:
+        """The cohort less those who were set aside."""
+        return self._only(self.patients["stays"]) if "stays" in self.patients else self
 
     def with_values(self, values: Mapping[str, pl.Series]) -> Self:
         return replace(self, patients=self.patients.with_columns(**values))
 
-    def keep_patients(self, keep: pl.Series, step: str) -> Self:
+    def keep_patients(self, keep: pl.Series, step: str, *, set_aside: bool = False) -> Self:
+        """With `set_aside` the others leave the flow but keep their rows, in which `stays` is false."""
         keep = keep.fill_null(False)
-        if not keep.any():
+        stays = keep & self.patients["stays"] if "stays" in self.patients else keep
+        if not stays.any():
             raise InputError(f"No patient is left after the step: {step}.", private=self.flow())
+        return (self.with_values({"stays": stays}) if set_aside else self._only(keep)).counted(step)
+
+    def keep_patients_with(self, notes: pl.DataFrame, step: str, *, set_aside: bool = False) -> Self:
+        has_one = self.patients["patient"].is_in(notes["patient"].implode())
+        return self.keep_patients(has_one, step, set_aside=set_aside)
+
+    def _only(self, keep: pl.Series) -> Self:
         patients = self.patients.filter(keep)
         notes = None if self.notes is None else self.notes.join(patients, on="patient", how="semi")
         variables = {role: frame.filter(keep) for role, frame in self.variables.items()}
-        return type(self)(self.table.filter(keep), patients, notes, self.attrition, variables).counted(step)
-
-    def keep_patients_with(self, notes: pl.DataFrame, step: str) -> Self:
-        return self.keep_patients(self.patients["patient"].is_in(notes["patient"].implode()), step)
+        return type(self)(self.table.filter(keep), patients, notes, self.attrition, variables)
 
     def keep_notes(self, keep: pl.Expr, step: str) -> Self:
         return replace(self, notes=self.note_index.filter(keep)).counted(step)

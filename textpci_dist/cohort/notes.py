@@ -10,7 +10,7 @@ from textpci_dist.errors import Faults, FollowOnError, InputError
 from textpci_dist.schemas import ROW
 from textpci_dist.study.tables import Notes
 from textpci_dist.values.column import Column
-from textpci_dist.values.labels import refuse_rounded_ids
+from textpci_dist.values.labels import loose_ids, refuse_rounded_ids
 from textpci_dist.values.times import times
 
 # What databases and spreadsheets store for a date that is unknown.
@@ -25,7 +25,7 @@ def attach_notes(cohort: Cohort, index: pl.DataFrame, settings: Notes) -> Cohort
     refuse_rounded_ids(ids)
     # Dropping these notes would lose just the patients whose id a spreadsheet rewrote.
     without_notes = cohort.patients.join(index, on="patient", how="anti")["patient"]
-    respelled = ~known & _loosely(ids.cells).is_in(_loosely(without_notes).implode())
+    respelled = ~known & loose_ids(ids.cells).is_in(loose_ids(without_notes).implode())
     if respelled.any():
         ids.refuse(
             respelled,
@@ -38,10 +38,6 @@ def attach_notes(cohort: Cohort, index: pl.DataFrame, settings: Notes) -> Cohort
         )
     cohort = replace(cohort, notes=index).counted("All rows read")
     return cohort.keep_notes(pl.lit(known), "Notes of a listed patient")
-
-
-def _loosely(ids: pl.Series) -> pl.Series:
-    return ids.str.to_lowercase().str.strip_suffix(".0").str.strip_chars_start("0")
 
 
 def keep_pre_treatment(

@@ -1,5 +1,7 @@
 """Reading the outcome, and the landmark."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
@@ -11,14 +13,20 @@ from textpci_dist.values.numbers import numbers, try_numbers
 
 
 def add_outcome(cohort: Cohort, outcome: Outcome, faults: Faults) -> Cohort:
-    """Add `outcome`; or `event`, and `time` from the landmark."""
+    """Add `outcome`; or `event`, and `time` from the landmark to at most the horizon."""
+    values: dict[str, pl.Series] = {}
     with faults.noting():
-        values = numbers(cohort.table[outcome.column or outcome.time or ""])
-        cohort = cohort.with_values({"outcome": values} if outcome.column else {"time": values - outcome.landmark})
+        name = outcome.column or outcome.time
+        amounts = numbers(cohort.table[name]) if name else pl.ones(len(cohort.patients), eager=True)
+        values["outcome" if outcome.column else "time"] = amounts
     if outcome.event:
         with faults.noting():
-            cohort = cohort.with_values({"event": read_events(cohort.table[outcome.event], outcome.event_value)})
-    return cohort
+            values["event"] = read_events(cohort.table[outcome.event], outcome.event_value)
+    if values.keys() == {"time", "event"}:
+        if outcome.horizon:
+            values["event"] &= values["time"] <= outcome.horizon
+        values["time"] = values["time"].clip(None, outcome.horizon) - outcome.landmark
+    return cohort.with_values(values)
 
 
 def keep_with_outcome(cohort: Cohort, outcome: Outcome) -> Cohort:
@@ -28,6 +36,13 @@ def keep_with_outcome(cohort: Cohort, outcome: Outcome) -> Cohort:
     cohort = cohort.keep_patients(recorded, "Follow-up and event recorded")
     start = f"the landmark at {outcome.landmark:g}" if outcome.landmark else "the start of follow-up"
     return cohort.keep_patients(cohort.patients["time"] > 0, f"Followed beyond {start}")
+
+
+def keep_for_control(cohort: Cohort, tested: Outcome, faults: Faults) -> Cohort:
+    """The patients who have the outcome that a negative control tests, with the control's values still in place."""
+    with_tested = replace(cohort, patients=cohort.patients.drop("outcome", "time", "event", strict=False))
+    kept = keep_with_outcome(add_outcome(with_tested, tested, faults), tested)
+    return cohort.keep_patients_with(kept.patients, f"In the analysis of {tested.name}")
 
 
 def read_events(column: Column, event_value: str | None) -> pl.Series:

@@ -67,13 +67,13 @@ def _labels(comparison: Comparison) -> list[str]:
 def keep_subgroup(cohort: Cohort, subgroup: Condition) -> Cohort:
     """Keep the patients whose `in_subgroup` is true."""
     kept = cohort.keep_patients(cohort.patients["in_subgroup"], f"Subgroup: {subgroup.label}")
-    if 0 < len(cohort.patients) - len(kept.patients) < SMALL_COUNT:
+    if 0 < len(cohort.stayed.patients) - len(kept.stayed.patients) < SMALL_COUNT:
         raise InputError(f"`{subgroup.key}` leaves out so few patients that subtraction would reveal their values.")
     return kept
 
 
 def require_both_arms(cohort: Cohort) -> None:
-    treated = cohort.patients.get_column("treated", default=None)
+    treated = cohort.stayed.patients.get_column("treated", default=None)
     if treated is not None and treated.n_unique() == 1:
         arm = "control" if treated.all() else "treated"
         raise InputError(f"Only one arm is left: the exclusions removed every {arm} patient.", private=cohort.flow())

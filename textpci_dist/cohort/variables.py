@@ -12,13 +12,23 @@ from textpci_dist.study.analyses import Role, Variable
 from textpci_dist.study.tables import Patients
 from textpci_dist.values.column import Column, Table
 from textpci_dist.values.covariates import covariate, dummy_coded
+from textpci_dist.values.labels import canonical_labels
+from textpci_dist.values.review import review_labels
 
 UNKNOWN = "(unknown)"
-_NOUNS = {"covariates": "Covariate", "w": "Proxy", "z": "Proxy", "candidates": "Candidate"}
+_NOUNS = {"covariates": "Covariate", "w": "Proxy", "z": "Proxy", "candidates": "Candidate", "cluster": "Cluster"}
 
 
 def read_covariate(column: Column, settings: Patients) -> pl.Series:
-    return covariate(column, categorical=column.cells.name.lower() in map(str.lower, settings.categorical))
+    return covariate(column, categorical=settings.is_categorical(column.cells.name))
+
+
+def _read(column: Column, role: Role, settings: Patients) -> pl.Series:
+    if role == "cluster":
+        return canonical_labels(column.text())
+    if role == "reviewed":
+        return review_labels(column, categorical=settings.is_categorical(column.cells.name))
+    return read_covariate(column, settings)
 
 
 def add_variables(cohort: Cohort, variables: Sequence[Variable], settings: Patients, faults: Faults) -> Cohort:
@@ -26,7 +36,7 @@ def add_variables(cohort: Cohort, variables: Sequence[Variable], settings: Patie
     for role, name, column, *_ in variables:
         if role:
             with faults.noting():
-                columns[role].append(read_covariate(cohort.table[column], settings).alias(name))
+                columns[role].append(_read(cohort.table[column], role, settings).alias(name))
     for role, own in columns.items():
         cohort = cohort.with_variables(role, own)
     return cohort
@@ -83,8 +93,9 @@ def _banded(values: pl.Series, edges: Sequence[float]) -> pl.Series:
 
 def drop_incomplete(cohort: Cohort, variables: Sequence[Variable]) -> Cohort:
     """Drop the patients who lack a covariate or a required variable, with one attrition row a column."""
-    needed: list[tuple[Role, str]] = [("covariates", name) for name in cohort.values("covariates").columns]
-    for role, name in needed + [(one.role, one.name) for one in variables if one.role and one.required]:
-        if (values := cohort.variables[role][name]).has_nulls():
-            cohort = cohort.keep_patients(values.is_not_null(), f"{_NOUNS[role]} {name} recorded")
+    covariates = [Variable("covariates", name, name, "") for name in cohort.values("covariates").columns]
+    for role, name, *_, when_missing in (*covariates, *variables):
+        if role and when_missing != "keep" and (values := cohort.variables[role][name]).has_nulls():
+            step = f"{_NOUNS[role]} {name} recorded"
+            cohort = cohort.keep_patients(values.is_not_null(), step, set_aside=when_missing == "set_aside")
     return cohort

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtri
 
+from textpci_dist.stats.influence import Clusters
 from textpci_dist.stats.iv import Fit, inverse
 
 _POINTS_ON_A_LINE, _POINTS_IN_A_SPACE = 1001, 40_000
 
 
-def anderson_rubin(outcome: Fit, proxies: Sequence[Fit], tested: list[int]) -> tuple[float, float] | None:
+def anderson_rubin(
+    outcome: Fit, proxies: Sequence[Fit], tested: list[int], clusters: Clusters
+) -> tuple[float, float] | None:
     """The hull of the effects that some coefficient γ of W makes compatible with the data; None if there are none.
 
     `outcome` and `proxies` are the regressions of Y and of each W on the instruments, and `tested` the places
@@ -19,7 +22,7 @@ def anderson_rubin(outcome: Fit, proxies: Sequence[Fit], tested: list[int]) -> t
     """
     fits, k = [outcome, *proxies], len(tested)
     beta = np.array([fit.beta[tested] for fit in fits])
-    influence = np.hstack([fit.moments @ fit.loadings[:, tested] for fit in fits])
+    influence = clusters.totals(np.hstack([fit.moments @ fit.loadings[:, tested] for fit in fits]))
     covariance = (influence.T @ influence).reshape(len(fits), k, len(fits), k)
     critical = chdtri(k, 0.05)
 

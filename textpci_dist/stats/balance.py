@@ -1,7 +1,7 @@
 """Propensity weights, and measures of how alike they make two arms."""
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 
 def propensity_weights(treated: np.ndarray, log_odds: np.ndarray, kind: str) -> np.ndarray:
@@ -32,9 +32,13 @@ def effective_size(weight: np.ndarray) -> float:
     return float(weight.sum() ** 2 / (weight @ weight))
 
 
-def equipoise(treated: np.ndarray, log_odds: np.ndarray) -> float:
-    """The share of patients who could well have had either arm: a preference score of 0.3 to 0.7."""
-    return float(np.mean(np.abs(log_odds - logit(treated.mean())) <= logit(0.7)))
+def overlap(log_odds: np.ndarray) -> float:
+    """The share of the treatment's variance that the score leaves unexplained.
+
+    It is also the precision that the comparison keeps, against a trial of the same patients.
+    """
+    chance = expit(log_odds)
+    return float(np.mean(chance * (1 - chance)) / (chance.mean() * (1 - chance.mean())))
 
 
 def e_value(hazard_ratio: float, *, rare_outcome: bool) -> float:

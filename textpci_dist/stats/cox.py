@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from textpci_dist.stats.influence import INDEPENDENT, Clusters, Effect
 from textpci_dist.stats.linear import independent_columns
 from textpci_dist.stats.risk_sets import PartialLikelihood, RiskSets
 from textpci_dist.stats.wald import ChiSquare, Coefficient
@@ -25,17 +26,27 @@ class CoxFit:
 
     likelihood: PartialLikelihood
     scale: np.ndarray
-    cluster: np.ndarray | None
+    order: np.ndarray
+    clusters: Clusters
     fitted: np.ndarray
     infinite: np.ndarray
 
     def __getitem__(self, column: int) -> Coefficient | None:
         """The log hazard ratio with its robust standard error; None where the data cannot give one."""
-        if not self.fitted[column] or self.infinite[column]:
+        return effect.coefficient if (effect := self.effect(column)) else None
+
+    def effect(self, column: int) -> Effect | None:
+        if not self.fitted[column] or self.infinite[column] or not self.has_survivors:
             return None
         at = self._place(column)
-        value = self.likelihood.beta[at] / self.scale[at]
-        return Coefficient(float(value), float(np.sqrt(self._variance(self._dfbeta[at])) / self.scale[at]))
+        value = float(self.likelihood.beta[at] / self.scale[at])
+        return Effect(value, self._in_callers_order(self._dfbeta[at]) / self.scale[at], self.clusters)
+
+    @property
+    def has_survivors(self) -> bool:
+        """Whether anyone outlives an event. If not, there is nobody to compare with, and the variance is a false 0."""
+        sets = self.likelihood.sets
+        return bool(np.sum(sets.tie == 0) < len(sets.time) - sets.first_at_risk[0])
 
     def proportional_hazards(self, column: int, *, robust: bool = False) -> ChiSquare | None:
         """The score test for a hazard ratio that drifts with time on the Kaplan-Meier scale, as R's `cox.zph`.
@@ -57,8 +68,11 @@ class CoxFit:
         return int(self.fitted[:column].sum())
 
     def _variance(self, shares: np.ndarray) -> float:
-        totals = shares if self.cluster is None else np.bincount(self.cluster, shares)
+        totals = self.clusters.totals(self._in_callers_order(shares))
         return float(totals @ totals)
+
+    def _in_callers_order(self, shares: np.ndarray) -> np.ndarray:
+        return np.bincount(self.order, shares)
 
     @cached_property
     def _inverse_information(self) -> np.ndarray:
@@ -74,7 +88,7 @@ def fit_cox(
     event: np.ndarray,
     x: np.ndarray,
     weight: np.ndarray | None = None,
-    cluster: np.ndarray | None = None,
+    clusters: Clusters = INDEPENDENT,
 ) -> CoxFit:
     """Fit to patients with positive weights and at least one event. Of collinear columns, the first is kept."""
     order = np.argsort(time, kind="stable")
@@ -89,7 +103,7 @@ def fit_cox(
     likelihood, last_step = _maximise(PartialLikelihood(sets, columns / scale[:, None], np.zeros(len(scale))))
     infinite = np.zeros(len(fitted), dtype=bool)
     infinite[fitted] = np.abs(last_step) > _RUNNING_OFF
-    return CoxFit(likelihood, scale, None if cluster is None else cluster[order], fitted, infinite)
+    return CoxFit(likelihood, scale, order, clusters, fitted, infinite)
 
 
 def _maximise(current: PartialLikelihood) -> tuple[PartialLikelihood, np.ndarray]:

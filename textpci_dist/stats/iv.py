@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from textpci_dist.stats.influence import INDEPENDENT, Clusters
 from textpci_dist.stats.linear import REDUNDANT_SHARE, residuals
 from textpci_dist.stats.moments import OutcomeEquations
 from textpci_dist.stats.wald import ChiSquare
@@ -61,7 +62,7 @@ class Equations:
         moments = self.outcome.moments(instruments, instruments @ beta - self.v[:, column])
         return Fit(beta, moments - self.outcome.moments(instruments, np.zeros(len(self.v))), loadings)
 
-    def hansen_j(self, x: list[int], q: list[int]) -> ChiSquare:
+    def hansen_j(self, x: list[int], q: list[int], clusters: Clusters = INDEPENDENT) -> ChiSquare:
         """Hansen's test that the instruments agree.
 
         Only the combinations of instruments that are unrelated to x can disagree, so this is a robust score test
@@ -71,8 +72,8 @@ class Equations:
         x, q = ([column for column in columns if self._varies[column]] for columns in (x, q))
         spare = len(q) - len(x)
         moments = self.fit(x, q).moments @ np.linalg.svd(self.gram[np.ix_(q, x)])[0][:, -spare:]
-        total = moments.sum(axis=0)
-        return ChiSquare(float(total @ inverse(moments.T @ moments) @ total), spare)
+        total, shares = moments.sum(axis=0), clusters.totals(moments)
+        return ChiSquare(float(total @ inverse(shares.T @ shares) @ total), spare)
 
     def _combined(self, columns: list[int], weights: np.ndarray) -> np.ndarray:
         """The weighted sum of these columns, with no copy of them."""
@@ -116,7 +117,7 @@ class FirstStage(NamedTuple):
     classical: np.ndarray
 
 
-def first_stage_f(w: np.ndarray, z: np.ndarray, exogenous: np.ndarray) -> FirstStage:
+def first_stage_f(w: np.ndarray, z: np.ndarray, exogenous: np.ndarray, clusters: Clusters = INDEPENDENT) -> FirstStage:
     """With several columns this is Sanderson and Windmeijer's conditional F.
 
     That is small when z predicts them all through one signal, and so cannot tell them apart.
@@ -129,7 +130,7 @@ def first_stage_f(w: np.ndarray, z: np.ndarray, exogenous: np.ndarray) -> FirstS
         own = w[:, column] - w[:, others] @ np.linalg.lstsq(predicted[:, others], w[:, column], rcond=None)[0]
         left = residuals(own, z)
         if np.linalg.norm(left) > REDUNDANT_SHARE * np.linalg.norm(own):
-            total, moments = own @ z, z * left[:, None]
+            total, moments = own @ z, clusters.totals(z * left[:, None])
             variances = moments.T @ moments, z.T @ z * np.mean(left**2)
             statistics[:, column] = [total @ inverse(variance) @ total for variance in variances]
     return FirstStage(*statistics / (z.shape[1] - w.shape[1] + 1))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textpci_dist.stats.wald import Coefficient
+from textpci_dist.stats.influence import Effect
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,12 @@ class KaplanMeier:
         steps = np.concatenate([[1], np.cumprod(np.clip(1 - self.deaths / self.at_risk, 0, 1))])
         return steps[np.searchsorted(self.times, at, side="right")]
 
-    def restricted_mean(self, horizon: float) -> Coefficient:
+    @property
+    def cumulative_hazard(self) -> np.ndarray:
+        """Nelson and Aalen's, at each patient's own time."""
+        return np.cumsum(self.deaths / self.at_risk)[self.place]
+
+    def restricted_mean(self, horizon: float) -> Effect:
         """The area under the curve up to `horizon`. Weights are taken as known."""
         edges = np.minimum([*self.times, horizon], horizon)
         area_after = np.cumsum((self.survival(self.times) * np.diff(edges))[::-1])[::-1]
@@ -30,7 +35,7 @@ class KaplanMeier:
         effect = np.divide(area_after, survivors, out=np.zeros(len(survivors)), where=survivors > 1e-12 * self.at_risk)
         expected = np.cumsum(effect * self.deaths / self.at_risk)
         influence = self.weight * (expected[self.place] - self.event * effect[self.place])
-        return Coefficient(float(edges[0] + area_after[0]), float(np.linalg.norm(influence)))
+        return Effect(float(edges[0] + area_after[0]), influence)
 
 
 def kaplan_meier(time: np.ndarray, event: np.ndarray, weight: np.ndarray) -> KaplanMeier:

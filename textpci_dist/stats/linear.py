@@ -19,6 +19,15 @@ def standardised(x: np.ndarray) -> np.ndarray:
     return centred
 
 
+def centred(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    return x - weight @ x / weight.sum()
+
+
+def products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """From (n, p) and (n, q) to (n, p × q): all the first's columns times one of the second's, then the next."""
+    return (second[:, :, None] * first[:, None, :]).reshape(len(first), -1)
+
+
 def independent_columns(x: np.ndarray) -> np.ndarray:
     """A mask of the columns that an intercept and the columns kept before them do not explain."""
     scaled = standardised(x)

@@ -1,4 +1,4 @@
-"""Unpenalised logistic regression, on the full sample and on bootstrap replicates."""
+"""Logistic regression, on the full sample and on bootstrap replicates."""
 
 import warnings
 from dataclasses import dataclass
@@ -29,18 +29,18 @@ class LogisticFit:
         return Coefficient(float(self.beta[column]), float(np.sqrt(self.covariance[column, column])))
 
 
-def fit_logistic(y: np.ndarray, x: np.ndarray) -> LogisticFit:
-    """The maximum-likelihood fit. `x` holds its own intercept, and columns on a scale near 1."""
+def fit_logistic(y: np.ndarray, x: np.ndarray, ridge: float = _RIDGE) -> LogisticFit:
+    """By default the maximum-likelihood fit. `x` holds its own intercept, and columns on a scale near 1."""
     from sklearn.linear_model import LogisticRegression
 
-    model = LogisticRegression(C=1 / _RIDGE, solver="newton-cholesky", fit_intercept=False, tol=1e-12, max_iter=100)
+    model = LogisticRegression(C=1 / ridge, solver="newton-cholesky", fit_intercept=False, tol=1e-12, max_iter=100)
     with warnings.catch_warnings():
         # Callers judge separation from the fit itself, and report it in the study's terms.
         warnings.simplefilter("ignore")
         beta = model.fit(x, y).coef_[0]
     logit = x @ beta
     information = (x.T * (expit(logit) * expit(-logit))) @ x
-    return LogisticFit(beta, np.linalg.inv(information + _RIDGE * np.eye(len(beta))), logit)
+    return LogisticFit(beta, np.linalg.inv(information + ridge * np.eye(len(beta))), logit)
 
 
 def refit_logistic(y: np.ndarray, x: np.ndarray, counts: np.ndarray, start: LogisticFit) -> np.ndarray:

@@ -11,15 +11,21 @@ from textpci_dist.stats.resampling import weighted_grams
 @dataclass(frozen=True)
 class MeanOutcome:
     y: np.ndarray
+    weight: np.ndarray
 
     def grams(self, v: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
         """The cross-products of [v, y], under each row of bootstrap counts or else once."""
-        columns = np.column_stack([v, self.y - self.y.mean()])
+        columns = np.column_stack([v, self._centred])
+        columns *= np.sqrt(self.weight)[:, None]
         return (columns.T @ columns)[None] if counts is None else weighted_grams(columns, counts)
 
     def moments(self, q: np.ndarray, fitted: np.ndarray) -> np.ndarray:
         """Each patient's term of the estimating equations with instruments q."""
-        return q * (self.y - self.y.mean() - fitted)[:, None]
+        return q * (self.weight * (self._centred - fitted))[:, None]
+
+    @cached_property
+    def _centred(self) -> np.ndarray:
+        return self.y - np.average(self.y, weights=self.weight)
 
 
 @dataclass(frozen=True)
@@ -31,27 +37,30 @@ class HazardOutcome:
 
     time: np.ndarray
     event: np.ndarray
+    weight: np.ndarray
 
     def grams(self, v: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
         counts = np.ones((1, len(v))) if counts is None else counts
         grams = np.zeros((len(counts), v.shape[1] + 1, v.shape[1] + 1))
         columns = np.ascontiguousarray(v.T)
-        for gram, weight in zip(grams, counts.astype(float), strict=True):
+        for gram, count in zip(grams, counts, strict=True):
+            weight = count * self.weight
             weighted = columns * weight
             at_risk, sums = self._at_risk(weight), self._at_risk(weighted)
-            means = sums / np.maximum(at_risk, 1)
+            means = sums / np.where(at_risk > 0, at_risk, 1)
             gram[:-1, :-1] = (weighted * self.time) @ v - (sums * self._gaps) @ means.T
             gram[:-1, -1] = weighted @ self.event - means @ np.add.reduceat(weight * self.event, self._firsts)
         return grams
 
     def moments(self, q: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-        at_risk = self._at_risk(np.ones(len(q)))
-        means, own = self._at_risk(q.T) / at_risk, self._place
-        deaths = np.add.reduceat(self.event.astype(float), self._firsts)
-        baseline = (deaths - self._at_risk(fitted) * self._gaps) / at_risk
+        weight = self.weight
+        at_risk = self._at_risk(weight)
+        means, own = self._at_risk(q.T * weight) / at_risk, self._place
+        deaths = np.add.reduceat(weight * self.event, self._firsts)
+        baseline = (deaths - self._at_risk(weight * fitted) * self._gaps) / at_risk
         expected = np.cumsum(baseline)[own] + fitted * self.time
         centring = np.cumsum(means * baseline, axis=1)[:, own] + fitted * np.cumsum(means * self._gaps, axis=1)[:, own]
-        return (self.event * (q.T - means[:, own]) - q.T * expected + centring).T
+        return (weight * (self.event * (q.T - means[:, own]) - q.T * expected + centring)).T
 
     def _at_risk(self, per_row: np.ndarray) -> np.ndarray:
         return np.cumsum(per_row[..., ::-1], axis=-1)[..., ::-1][..., self._firsts]

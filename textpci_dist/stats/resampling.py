@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from textpci_dist.stats.influence import INDEPENDENT, Clusters
 
 # Fixed, so that rounding does not depend on how many workers share the replicates.
 BLOCK_REPLICATES = 200
@@ -16,8 +19,10 @@ def replicate_blocks(replicates: int) -> list[range]:
     return [range(replicates)[first : first + BLOCK_REPLICATES] for first in range(0, replicates, BLOCK_REPLICATES)]
 
 
-def draw_counts(n: int, seed: int, replicates: range) -> np.ndarray:
+def draw_counts(n: int, seed: int, replicates: range, clusters: Clusters = INDEPENDENT) -> np.ndarray:
     """How often each replicate draws each of n rows. A replicate depends only on the seed and its number."""
+    if clusters.ids is not None:
+        return draw_counts(clusters.ids.max() + 1, seed, replicates)[:, clusters.ids]
     counts = np.empty((len(replicates), n), dtype=np.uint8)
     for row, replicate in zip(counts, replicates, strict=True):
         row[:] = np.bincount(np.random.default_rng([seed, replicate]).integers(n, size=n), minlength=n)
@@ -58,13 +63,18 @@ class Percentiles:
     failed: int
 
 
-def percentile_interval(draws: np.ndarray) -> Percentiles:
-    """The middle 95% of the draws that are numbers. Infinite draws count, as the extremes that they are."""
+def percentile_interval(draws: np.ndarray, clusters: Clusters = INDEPENDENT) -> Percentiles:
+    """The middle 95% of the draws that are numbers. Infinite draws count, as the extremes that they are.
+
+    Resamples of few clusters vary too little, so the percentiles are then expanded as in Hesterberg (2015).
+    """
+    df = clusters.df
+    tail = 0.025 if np.isinf(df) else float(ndtr(np.sqrt((df + 1) / df) * stdtrit(df, 0.025)))
     valid = draws[~np.isnan(draws)]
     if not len(valid):
         return Percentiles(-np.inf, np.inf, len(draws))
     huge = 1e300
-    bounds = np.quantile(np.clip(valid, -huge, huge), [0.025, 0.975])
+    bounds = np.quantile(np.clip(valid, -huge, huge), [tail, 1 - tail])
     low, high = np.where(np.abs(bounds) > 1e200, np.copysign(np.inf, bounds), bounds)
     return Percentiles(float(low), float(high), len(draws) - len(valid))
 

@@ -16,7 +16,9 @@ ANALYSES = [
     "textpci_dist.analyses.confounders.analysis:DiscoveryAnalysis",
 ]
 
-Role = Literal["covariates", "w", "z", "candidates"]
+Role = Literal["covariates", "w", "z", "candidates", "reviewed", "cluster"]
+# For a patient who lacks a value. One who is set aside leaves the flow, but the estimator still learns of them.
+WhenMissing = Literal["exclude", "set_aside", "keep"]
 
 
 class Variable(NamedTuple):
@@ -26,7 +28,7 @@ class Variable(NamedTuple):
     name: str
     column: str
     key: str
-    required: bool = True
+    when_missing: WhenMissing = "exclude"
 
 
 class AnalysisSettings(Section):
@@ -39,8 +41,9 @@ class AnalysisSettings(Section):
     def variables(self) -> list[Variable]:
         return []
 
-    def outcomes(self, study: "Study") -> list["Outcome | None"]:
-        return [study.outcome.as_column or study.outcome]
+    def outcome(self, given: "Outcome") -> "Outcome":
+        """What the analysis takes of the study's outcome, or of a negative control."""
+        return given.as_column or given
 
     def reads_notes(self, study: "Study") -> bool:
         return False

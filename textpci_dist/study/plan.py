@@ -13,13 +13,17 @@ Settings = TypeVar("Settings", bound=AnalysisSettings, covariant=True)
 
 @dataclass(frozen=True)
 class Task(Generic[Settings]):
-    """`stem` begins the names of its files. It has numbers, since the user's own names may not suit a file."""
+    """`stem` begins the names of its files. It has numbers, since the user's own names may not suit a file.
+
+    If the outcome is a negative control, `control_for` is the outcome that it tests, whose patients it takes.
+    """
 
     analysis: Settings
     comparison: Comparison
     outcome: Outcome | None
     subgroup: Condition | None = None
     stem: str = ""
+    control_for: Outcome | None = None
 
     @property
     def labels(self) -> dict[str, str | None]:
@@ -42,6 +46,8 @@ def plan(study: Study) -> list[Task[Any]]:
     subgroups = {"": None, **{f"_subgroup{n}": group for n, group in enumerate(study.subgroup_conditions, 1)}}
     for analysis, (number, pair) in product(study.analyses.values(), enumerate(pairs, 1)):
         stem = analysis.name if len(pairs) == 1 else f"{analysis.name}_{number}"
-        for outcome, (suffix, subgroup) in product(analysis.outcomes(study), subgroups.items()):
+        outcome, controls = analysis.outcome(study.outcome), list(map(analysis.outcome, study.outcome.controls))
+        for suffix, subgroup in subgroups.items():
             tasks.append(Task(analysis, pair, outcome, subgroup, stem + suffix))
+            tasks += [Task(analysis, pair, control, subgroup, control_for=outcome) for control in controls]
     return tasks

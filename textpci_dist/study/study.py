@@ -8,10 +8,10 @@ from zoneinfo import available_timezones
 
 from pydantic import Field, create_model, field_validator, model_validator
 
-from textpci_dist.study.analyses import AnalysisSettings, registered
+from textpci_dist.study.analyses import AnalysisSettings, Variable, registered
 from textpci_dist.study.section import UNDECIDED, Name, Section
 from textpci_dist.study.source import TREATED, Source, with_derived_tables
-from textpci_dist.study.tables import Condition, Notes, Outcome, Patients, Treatment
+from textpci_dist.study.tables import Condition, Notes, Outcome, Patients, Review, Treatment
 
 
 class SemiSynthetic(Section):
@@ -34,6 +34,7 @@ class Study(Section):
     treatment: Treatment
     outcome: Outcome
     notes: Notes | None = None
+    review: Review | None = None
     semi_synthetic: SemiSynthetic | None = None
 
     @property
@@ -63,19 +64,34 @@ class Study(Section):
         ]
 
     @property
+    def variables(self) -> list[Variable]:
+        """Those that every analysis gets, beside the covariates."""
+        labels = self.review.columns if self.review else ()
+        cluster = [
+            Variable("cluster", name, name, "patients.cluster") for name in filter(None, [self.patients.cluster])
+        ]
+        return cluster + [Variable("reviewed", name, name, "review.columns", "keep") for name in labels]
+
+    @property
     def patient_columns(self) -> dict[str, str]:
         """Each column of the patients table that the study names, in lower case, with a key that names it."""
         named = ((name, key) for roles in self._roles for key, names in roles.items() for name in names)
-        return {name.lower(): key for name, key in named if name and name != UNDECIDED}
+        in_a_sheet = "review.columns" if self.review and self.review.path else None
+        return {name.lower(): key for name, key in named if name and name != UNDECIDED and key != in_a_sheet}
 
     @property
     def _roles(self) -> Iterator[Mapping[str, Iterable[str | None]]]:
         """For imputation and for each analysis, the columns that each key names."""
+        yield {"patients.cluster": [self.patients.cluster]}
+        # Controls may share the outcome's follow-up, or each other's.
+        controls = [one if isinstance(one, str) else one.event for one in self.outcome.negative_controls]
+        times = [self.outcome.time, *(one.time for one in self.outcome.negative_controls if not isinstance(one, str))]
         fixed: dict[str, Iterable[str | None]] = {
             "patients.id": [self.patients.id],
             "patients.index_time": [self.patients.index_time],
             "treatment.column": [] if self.semi_synthetic else [self.treatment.column],
-            "outcome": dict.fromkeys([self.outcome.column, self.outcome.time, self.outcome.event]),
+            "outcome": [*dict.fromkeys([self.outcome.column, *times, self.outcome.event]), *controls],
+            "review.columns": self.review.columns if self.review else (),
         }
         yield fixed | {"patients.impute": dict.fromkeys(self.patients.predictors)}
         fixed["patients.covariates"] = self.patients.covariates
@@ -108,7 +124,7 @@ class Study(Section):
     def faults(self) -> Iterator[str]:
         for roles in self._roles:
             yield from _one_role_each(roles)
-        columns = self.patient_columns
+        columns = {*self.patient_columns, *(variable.column.lower() for variable in self.variables)}
         for name in self.patients.categorical:
             if name.lower() not in columns:
                 yield f"`patients.categorical` lists '{name}', which is not a covariate"
@@ -118,6 +134,8 @@ class Study(Section):
             yield "`subgroups` lists one condition twice"
         if self.lacks_a_treatment and not self.semi_synthetic:
             yield "name the treatment in `source.drugs` or `source.procedures`, or for OMOP `source.concepts`"
+        if self.semi_synthetic and self.review:
+            yield "[semi_synthetic] tests the proxies against its own `truth`: leave out [review]"
         if self.semi_synthetic and not set(self.semi_synthetic.drivers) <= set(self.patients.covariates):
             yield "`semi_synthetic.drivers` must be among the covariates"
         for analysis in self.analyses.values():

@@ -50,6 +50,7 @@ class Patients(TableFile):
     include: tuple[Name, ...] = ()
     covariates: tuple[Name, ...] = ()
     categorical: tuple[Name, ...] = ()
+    cluster: Name | None = None
     # Either "median", or the columns from which a random forest predicts the missing values.
     impute: dict[Name, Literal["median"] | tuple[Name, ...]] = Field(default_factory=dict)
     bands: dict[Name, tuple[float, ...]] = Field(default_factory=dict)
@@ -63,6 +64,9 @@ class Patients(TableFile):
         if re.search(rf"(?<!\w){re.escape(self.id)}(?!\w)", sql, re.IGNORECASE):
             return f"a condition on {self.id}"
         return "a condition on an identifier" if _IDENTIFIER.search(sql) else sql
+
+    def is_categorical(self, column: str) -> bool:
+        return column.lower() in map(str.lower, self.categorical)
 
     @property
     def predictors(self) -> list[str]:
@@ -111,12 +115,20 @@ class Treatment(Comparison):
             yield "`pairs` lists one comparison twice"
 
 
+class TimeToEvent(Section):
+    time: Name
+    event: Name
+    event_value: Value | None = None
+
+
 class Outcome(Section):
     column: Name | None = None
     time: Name | None = None
     event: Name | None = None
     event_value: Value | None = None
     landmark: float = Field(default=0, ge=0)
+    horizon: float | None = Field(default=None, gt=0)
+    negative_controls: tuple[Name | TimeToEvent, ...] = Field(default=(), max_length=500)
 
     @property
     def name(self) -> str | None:
@@ -128,13 +140,37 @@ class Outcome(Section):
 
     @property
     def as_survival(self) -> "Outcome":
-        return self.model_copy(update={"column": None})
+        """A yes-or-no column becomes an event with no `time`, for which everyone is followed equally long."""
+        return self.model_copy(update={"column": None, "event": self.event or self.column})
+
+    @property
+    def controls(self) -> list["Outcome"]:
+        return [
+            Outcome(column=one)
+            if isinstance(one, str)
+            else Outcome(**dict(one), landmark=self.landmark, horizon=self.horizon)
+            for one in self.negative_controls
+        ]
+
+    @property
+    def analysis_horizon(self) -> float | None:
+        """The horizon on the clock that starts at the landmark."""
+        return self.horizon and self.horizon - self.landmark
 
     def faults(self) -> Iterator[str]:
         if (self.time is None) != (self.event is None) or not (self.column or self.time):
             yield "give `column`, or `time` and `event` for survival"
-        if self.time is None and (self.landmark or self.event_value):
-            yield "`landmark` and `event_value` need `time` and `event`"
+        if self.time is None and (self.landmark or self.event_value or self.horizon):
+            yield "`landmark`, `horizon` and `event_value` need `time` and `event`"
+        if self.horizon and self.horizon <= self.landmark:
+            yield "`horizon` counts from time zero, so it must lie after the `landmark`"
+
+
+class Review(TableFile):
+    """Labels from a chart review: in a sheet at `path`, or with none in the patients table."""
+
+    path: FilePath = ""
+    columns: tuple[Name, ...] = Field(min_length=1, max_length=10)
 
 
 class Notes(TableFile):

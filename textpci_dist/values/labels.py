@@ -24,6 +24,11 @@ def canonical_ids(cells: pl.Series) -> pl.Series:
     return ids.replace("", None)
 
 
+def loose_ids(ids: pl.Series) -> pl.Series:
+    """What is left of ids once a spreadsheet has rewritten them."""
+    return ids.str.to_lowercase().str.strip_suffix(".0").str.strip_chars_start("0")
+
+
 def refuse_rounded_ids(ids: Column) -> None:
     if (rounded := ids.cells.cast(pl.String).str.contains(r"^\s*\d(?:[.,]\d+)?[eE]\+\d+\s*$")).any():
         ids.refuse(rounded, "the id is in scientific notation, and may have lost digits", "Export ids as text.")

@@ -30,8 +30,8 @@ class DiscoveryAnalysis(Confounders, Analysis):
             for name in self.columns
         ]
 
-    def outcomes(self, study: Study) -> list[Outcome | None]:
-        return [study.outcome.as_survival]
+    def outcome(self, given: Outcome) -> Outcome:
+        return given.as_survival
 
     def reads_notes(self, study: Study) -> bool:
         return study.notes is not None

@@ -4,21 +4,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from textpci_dist.analyses import comparability
 from textpci_dist.analyses.confounders.design import DiscoveryDesign
 from textpci_dist.analyses.confounders.propensity import Propensity
 from textpci_dist.analyses.confounders.selection import Selection
-from textpci_dist.checks import OVERLAP, REDUNDANT_COVARIATES, Check, Diagnostic
+from textpci_dist.analyses.sensitivity import band, sensitivity_curve
+from textpci_dist.checks import OVERLAP, REDUNDANT_COVARIATES, SENSITIVITY_BAND, Check, Diagnostic
+from textpci_dist.results import from_log
 from textpci_dist.stats import balance as measures
 from textpci_dist.stats.cox import CoxFit
+from textpci_dist.stats.influence import Effect
 from textpci_dist.stats.wald import Coefficient
 
 MAX_DIFFERENCE = 0.1
-MIN_EQUIPOISE = 0.2
 MIN_EFFECTIVE_SIZE = 30
 # The customary 10 would withhold nearly every answer at 90 events, where the intervals still cover.
 MIN_EVENTS_PER_VARIABLE = 5
 PROPORTIONAL_HAZARDS_LEVEL = 0.05
 RARE_OUTCOME = 0.15
+# What the terms of real pathology reports remove of the bias from a cancer's stage.
+LEAST_SHARE_REMOVED = 0.25
 
 BALANCE = Check(
     "balance",
@@ -52,9 +57,9 @@ SEPARATION = Check(
 PROPORTIONAL_HAZARDS = Check(
     "proportional_hazards",
     "Proportional hazards",
-    "deciding",
-    "One hazard ratio describes the whole follow-up only if the effect stays the same over time.",
-    "Report the restricted mean survival instead, if its weights passed. An early gap between the curves can mean "
+    "advisory",
+    "If the effect changes over time, the hazard ratio is an average over this study's follow-up.",
+    "Report the risk difference and restricted mean beside it. An early gap between the curves can mean "
     "that patients had to survive to be treated: set `outcome.landmark`.",
 )
 TREATMENT_GIVEAWAY = Check(
@@ -69,6 +74,12 @@ E_VALUE = Check(
     "E-value",
     "informing",
     "Compare it with the strongest known risk factor that neither the tables nor the notes record.",
+)
+CLOSEST_FIRST = Check(
+    "closest_pairs_first",
+    "Order of matching",
+    "informing",
+    "Where one arm runs out, the usual order makes every pair lean one way.",
 )
 INTERSECTION = Check(
     "intersection",
@@ -90,11 +101,7 @@ def balance(differences: np.ndarray, names: Sequence[str]) -> Diagnostic:
 def overlap(propensity: Propensity, *, adjusted: bool) -> Diagnostic:
     if not adjusted:
         return OVERLAP(None, "There is no covariate: the estimate is unadjusted.")
-    message = (
-        f"The share of patients who could well have had either arm, by the {propensity.model} propensity score, "
-        f"should be at least {MIN_EQUIPOISE}."
-    )
-    return OVERLAP(propensity.equipoise >= MIN_EQUIPOISE, message, propensity.equipoise)
+    return comparability.overlap(propensity.log_odds, f"the {propensity.model} propensity score")
 
 
 def effective_sample_size(weights: np.ndarray, treated: np.ndarray) -> Diagnostic:
@@ -115,6 +122,8 @@ def separation(fit: CoxFit | None, names: Sequence[str], covariates: Sequence[st
     """`names` are the fit's columns, of which the treatment is the last."""
     if fit is None:
         return SEPARATION(False, "The matched patients, if there are any, have no event.")
+    if not fit.has_survivors:
+        return SEPARATION(False, "Every event is at one last time, and nobody outlives it, so there is no comparison.")
     if not fit.fitted[-1]:
         return SEPARATION(False, "The covariates determine the treatment, so its effect is unknown.")
     infinite = [name for name, runs_off in zip(names, fit.infinite, strict=True) if runs_off]
@@ -171,6 +180,15 @@ def e_value(effect: Coefficient, event_share: float) -> Diagnostic:
         "estimate away. The lower figure is that for its interval. It has no threshold."
     )
     return E_VALUE(None, message, of(effect.value), of(nearest))
+
+
+def incomplete_terms_band(adjusted: Effect, structured: Effect) -> Diagnostic:
+    low, high = band(sensitivity_curve([adjusted], structured), 0, 1 - LEAST_SHARE_REMOVED)
+    message = (
+        "Words are a rough measure of a condition. The band allows for the chosen terms having removed as little as "
+        f"{LEAST_SHARE_REMOVED:.0%} of the bias that they stand for. It cannot allow for what no term records."
+    )
+    return SENSITIVITY_BAND(None, message, None, from_log(low), from_log(high))
 
 
 def intersection(design: DiscoveryDesign, selection: Selection) -> Diagnostic:

@@ -8,8 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from textpci_dist.analyses.confounders.term_matrix import column_matrix
+from textpci_dist.analyses.review import Review
 from textpci_dist.errors import InputError
 from textpci_dist.sample import Sample
+from textpci_dist.stats.influence import Clusters
 from textpci_dist.values.covariates import dummy_coded
 
 STRUCTURED_PREFIX = "struct:"
@@ -28,6 +30,9 @@ class DiscoveryDesign:
     structured: np.ndarray
     left_out_covariates: list[str]
     left_out_candidates: int
+    clusters: Clusters
+    review: Review | None
+    horizon: float | None
 
     @classmethod
     def of(cls, sample: Sample, banned: Collection[str], min_patients: int, seed: int) -> Self:
@@ -54,7 +59,8 @@ class DiscoveryDesign:
         # Sorted by value, to forget the order of the file; then shuffled, so that where scores tie, the
         # choice of a match or a fold owes nothing to the outcome.
         signature = x @ np.random.default_rng(0).random(len(columns))
-        rows = np.lexsort([signature, treated, event, time])[np.random.default_rng(seed).permutation(len(time))]
+        last = [series.rank("dense").to_numpy() for series in (*sample.cluster, *sample.reviewed)]
+        rows = np.lexsort([*last, signature, treated, event, time])[np.random.default_rng(seed).permutation(len(time))]
         # A step at a time, so that at most two copies of a large matrix exist at once.
         x = x.tocsr()
         x = x[rows]
@@ -67,6 +73,9 @@ class DiscoveryDesign:
             structured[columns],
             [names[column] for column in np.flatnonzero(structured & ~usable)],
             int(np.sum(~structured & ~usable)),
+            sample.clusters[rows],
+            review[rows] if (review := Review.of(sample.reviewed)) else None,
+            sample.horizon,
         )
 
     @property

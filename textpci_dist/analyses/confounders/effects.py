@@ -1,6 +1,8 @@
 """The hazard ratio by four methods, under one adjustment set."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,27 +13,26 @@ from textpci_dist.checks import Diagnostic, verdict
 from textpci_dist.results import Estimate
 from textpci_dist.stats.balance import standardised_differences
 from textpci_dist.stats.cox import CoxFit, fit_cox
-from textpci_dist.stats.matching import match_pairs
-from textpci_dist.stats.wald import Coefficient
+from textpci_dist.stats.influence import Clusters, Effect
+from textpci_dist.stats.matching import match_closest_first, match_pairs
 
 
 @dataclass(frozen=True)
 class HazardRatio:
     """One method's log hazard ratio, with the checks that bear on it and the balance that it reached."""
 
-    coefficient: Coefficient | None
+    effect: Effect | None
     n: int
     found: list[Diagnostic]
     differences: np.ndarray | None
 
-    def estimate(self, method: str, adjustment: str, *, primary: bool) -> Estimate:
-        row = Estimate(method, adjustment, "hazard_ratio", self.n, verdict(self.found), primary)
-        if self.coefficient is None:
-            return row
-        ratio, low, high = np.exp([self.coefficient.value, *self.coefficient.interval]).tolist()
-        return replace(
-            row, estimate=ratio, se=self.coefficient.se, ci_low=low, ci_high=high, p_value=self.coefficient.p_value
-        )
+    @property
+    def imbalance(self) -> float:
+        return np.inf if self.differences is None else float(np.abs(self.differences).max(initial=0))
+
+    def estimate(self, method: str, adjustment: str) -> Estimate:
+        row = Estimate(method, adjustment, "hazard_ratio", self.n, verdict(self.found))
+        return row.with_effect(self.effect.coefficient if self.effect else None)
 
 
 def effects(
@@ -55,31 +56,41 @@ def effects(
         if multivariate and fit:
             found.append(checks.events_per_variable(int(design.event.sum()), fit))
         if weights is None:
-            return HazardRatio(fit[-1] if fit else None, design.n, found, None)
+            return HazardRatio(fit.effect(-1) if fit else None, design.n, found, None)
         found.append(checks.effective_sample_size(weights, treated))
         differences = standardised_differences(x, treated, weights) if weights.any() else None
         if differences is not None:
             found.append(checks.balance(differences, names))
-        return HazardRatio(fit[-1] if fit else None, int(np.count_nonzero(weights)), found, differences)
+        return HazardRatio(fit.effect(-1) if fit else None, int(np.count_nonzero(weights)), found, differences)
 
+    def matched(match: Callable[..., np.ndarray]) -> HazardRatio:
+        rows = match(propensity.log_odds, treated, caliper * propensity.log_odds.std(ddof=1)).ravel()
+        return effect(
+            _fit_to_pairs(design, rows), np.bincount(rows, minlength=design.n).astype(float), multivariate=False
+        )
+
+    matching = matched(match_pairs)
+    if (
+        matching.imbalance > checks.MAX_DIFFERENCE
+        and (other := matched(match_closest_first)).imbalance < matching.imbalance
+    ):
+        message = "Matching the highest scores first left the arms unbalanced, so the closest pairs were made first."
+        matching = replace(other, found=[*other.found, checks.CLOSEST_FIRST(None, message)])
     # The treatment comes last, so that it is the column dropped if the covariates determine it.
-    everything = np.column_stack([x, treated])
-    weighted = fit_cox(design.time, design.event, treated[:, None], propensity.weights)
+    everything, weights = np.column_stack([x, treated]), propensity.weights
+    fit = partial(fit_cox, design.time, design.event, clusters=design.clusters)
     return {
-        "matching": effect(*_matched(design, propensity.log_odds, caliper), multivariate=False),
-        "iptw": effect(weighted, propensity.weights, multivariate=False),
-        "multi_cox": effect(
-            fit_cox(design.time, design.event, everything, propensity.weights), propensity.weights, multivariate=True
-        ),
-        "cox": effect(fit_cox(design.time, design.event, everything), None, multivariate=True),
+        "matching": matching,
+        "iptw": effect(fit(treated[:, None], weights), weights, multivariate=False),
+        "multi_cox": effect(fit(everything, weights), weights, multivariate=True),
+        "cox": effect(fit(everything), None, multivariate=True),
     }
 
 
-def _matched(design: DiscoveryDesign, log_odds: np.ndarray, caliper: float) -> tuple[CoxFit | None, np.ndarray]:
-    """The fit to the matched pairs with variance clustered by pair, and a weight of 1 for each matched patient."""
-    rows = match_pairs(log_odds, design.treated, caliper * log_odds.std(ddof=1)).ravel()
-    weights = np.bincount(rows, minlength=design.n).astype(float)
+def _fit_to_pairs(design: DiscoveryDesign, rows: np.ndarray) -> CoxFit | None:
+    """The variance is by the study's clusters, or with none by pair."""
     if not design.event[rows].any():
-        return None, weights
-    pair = np.arange(len(rows)) // 2
-    return fit_cox(design.time[rows], design.event[rows], design.treated[rows, None], cluster=pair), weights
+        return None
+    pairs = Clusters(np.arange(len(rows)) // 2, pairs=True)
+    clusters = pairs if design.clusters.ids is None else design.clusters[rows]
+    return fit_cox(design.time[rows], design.event[rows], design.treated[rows, None], clusters=clusters)

@@ -7,19 +7,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from textpci_dist.analyses.confounders import checks, propensity, tables
+from textpci_dist.analyses import comparability
+from textpci_dist.analyses.confounders import checks, primary, propensity, tables
 from textpci_dist.analyses.confounders.design import DiscoveryDesign
 from textpci_dist.analyses.confounders.effects import HazardRatio, effects
 from textpci_dist.analyses.confounders.propensity import Propensity
 from textpci_dist.analyses.confounders.selection import Selection, select
 from textpci_dist.analyses.confounders.settings import Confounders
-from textpci_dist.checks import Diagnostic, verdict
+from textpci_dist.checks import REVIEWED, Diagnostic, verdict
 from textpci_dist.errors import InputError, did_you_mean
-from textpci_dist.results import Results
+from textpci_dist.results import Estimate, Results
 from textpci_dist.sample import Sample
+from textpci_dist.stats.cox import fit_cox
 from textpci_dist.stats.mapping import Mapper
 
-PRIMARY = ("cox", "struct+union")
+PRIMARY = ("cox", primary.ADJUSTMENT)
 
 
 def adjustment_sets(design: DiscoveryDesign, selection: Selection) -> dict[str, np.ndarray]:
@@ -67,14 +69,17 @@ def estimate(
 
     estimates, parts = [], defaultdict(list)
     shared = [*filter(None, (check(design, selection) for check in checks.ON_THE_SELECTION)), *sample.checks]
+    shared += comparability.enough_clusters(design.clusters)
     found: list[Diagnostic] = []
     for adjustment, columns in sets.items():
         score, by_method = fits[columns.tobytes()]
         for method, effect in by_method.items():
             is_primary, own = (method, adjustment) == PRIMARY, [*effect.found]
-            estimates.append(replace(effect, found=own + shared).estimate(method, adjustment, primary=is_primary))
-            if is_primary and effect.coefficient:
-                own.append(checks.e_value(effect.coefficient, design.event.mean()))
+            estimates.append(replace(effect, found=own + shared).estimate(method, adjustment))
+            if is_primary and effect.effect:
+                own.append(checks.e_value(effect.effect.coefficient, design.event.mean()))
+                if structured := fits[design.structured.tobytes()][1][method].effect:
+                    own.append(checks.incomplete_terms_band(effect.effect, structured))
             own = [replace(one, subject=f"{method}, {adjustment}", method=method, adjustment=adjustment) for one in own]
             found = own + found if is_primary else found + own
         curves, means = tables.survival(design, score, horizon)
@@ -87,7 +92,19 @@ def estimate(
             parts[name].append(table.select(pl.lit(adjustment).alias("adjustment"), pl.all()))
 
     details = {name: pl.concat(frames) for name, frames in parts.items()}
-    return Results.of(estimates, found + shared, (), terms=tables.terms(design, selection), **details)
+    on_the_model = fits[sets[primary.ADJUSTMENT].tobytes()][1][PRIMARY[0]].found
+    others, on_others = primary.beside_the_cox_model(
+        design, sets[primary.ADJUSTMENT], horizon, on_the_model, shared, seed
+    )
+    estimates += [_crude(design), *others]
+    answer = (REVIEWED if design.review else PRIMARY[0]), primary.ADJUSTMENT, "hazard_ratio"
+    estimates = [replace(row, primary=(row.method, row.adjustment, row.estimand) == answer) for row in estimates]
+    return Results.of(estimates, found + on_others + shared, (), terms=tables.terms(design, selection), **details)
+
+
+def _crude(design: DiscoveryDesign) -> Estimate:
+    fit = fit_cox(design.time, design.event, design.treated[:, None], clusters=design.clusters)
+    return Estimate("cox", "none", "hazard_ratio", design.n, "unverified").with_effect(fit[0])
 
 
 def _weighting_verdict(by_method: dict[str, HazardRatio]) -> str:

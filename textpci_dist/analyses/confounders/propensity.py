@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from textpci_dist.stats.balance import equipoise, propensity_weights, standardised_differences
+from textpci_dist.stats.balance import overlap, propensity_weights, standardised_differences
 from textpci_dist.stats.lasso import Lasso
 from textpci_dist.stats.linear import independent_columns, standardised, with_intercept
 from textpci_dist.stats.logistic import fit_logistic
@@ -26,7 +26,6 @@ class Propensity:
     log_odds: np.ndarray
     weights: np.ndarray
     differences: np.ndarray
-    equipoise: float
 
     @property
     def imbalance(self) -> float:
@@ -46,9 +45,7 @@ def fit_propensity(model: str, x: np.ndarray, treated: np.ndarray, weights: str,
         log_odds = logit(_cross_fitted(model, x, treated, folds, seed).clip(_TREE_FLOOR, 1 - _TREE_FLOOR))
     log_odds = log_odds.clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS)
     weight = propensity_weights(treated, log_odds, weights)
-    return Propensity(
-        model, log_odds, weight, standardised_differences(x, treated, weight), equipoise(treated, log_odds)
-    )
+    return Propensity(model, log_odds, weight, standardised_differences(x, treated, weight))
 
 
 def _cross_fitted(model: str, x: np.ndarray, treated: np.ndarray, folds: np.ndarray, seed: int) -> np.ndarray:
@@ -71,4 +68,4 @@ def best(candidates: Mapping[str, Propensity]) -> Propensity:
 
     Overlap comes second because a model that has learnt nothing has a perfect one.
     """
-    return min(candidates.values(), key=lambda fit: (round(fit.imbalance, 2), -round(fit.equipoise, 2)))
+    return min(candidates.values(), key=lambda fit: (round(fit.imbalance, 2), -round(overlap(fit.log_odds), 2)))

@@ -31,9 +31,8 @@ class Selection:
 
     @property
     def union(self) -> np.ndarray:
-        return (
-            (self.union_frequency["treatment"] > MAJORITY) | (self.union_frequency["outcome"] > MAJORITY) | self.forced
-        )
+        """The intersection has its own lambda, so it may hold a term that neither model chose at the union's."""
+        return (np.maximum(*self.union_frequency.values()) > MAJORITY) | self.intersection
 
 
 @dataclass(frozen=True)

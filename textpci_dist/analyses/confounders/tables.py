@@ -1,6 +1,7 @@
 """The tables behind the paper's figures: terms, balance, scores and survival."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from textpci_dist.analyses.confounders.selection import Selection
 from textpci_dist.errors import InputError
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.stats.balance import standardised_differences
+from textpci_dist.stats.censoring import default_horizon
 from textpci_dist.stats.cox import fit_cox
+from textpci_dist.stats.influence import Effect
 from textpci_dist.stats.kaplan_meier import kaplan_meier
 from textpci_dist.stats.linear import independent_columns, standardised, with_intercept
 from textpci_dist.stats.logistic import fit_logistic
@@ -34,13 +37,14 @@ def terms(design: DiscoveryDesign, selection: Selection) -> pl.DataFrame:
     x, names = standardised(design.dense(chosen)), design.named(chosen)
     independent = independent_columns(x)
     treatment = fit_logistic(design.treated, with_intercept(x[:, independent]))
-    outcome = fit_cox(design.time, design.event, x) if names else None
-    multivariate = fit_cox(design.time, design.event, np.column_stack([x[:, reported], design.treated]))
+    cox = partial(fit_cox, design.time, design.event, clusters=design.clusters)
+    outcome = cox(x) if names else None
+    multivariate = cox(np.column_stack([x[:, reported], design.treated]))
 
     def details(column: int) -> dict[str, Any]:
         on_treatment = treatment[independent[: column + 1].sum()] if independent[column] else None
         on_outcome = outcome[column] if outcome else None
-        ratios = _ratio(fit_cox(design.time, design.event, x[:, [column]])[0])
+        ratios = _ratio(cox(x[:, [column]])[0])
         ratios += _ratio(multivariate[reported[:column].sum()] if reported[column] else None)
         return {
             "term": names[column],
@@ -95,9 +99,9 @@ def score_histogram(design: DiscoveryDesign, propensity: Propensity) -> pl.DataF
 
 
 def horizon(design: DiscoveryDesign, chosen: float | None) -> float:
-    """By default, the time to which a tenth of each arm is still followed."""
+    """The analysis's own if one was `chosen`, else the outcome's, else the default."""
     if chosen is None:
-        return float(min(np.quantile(design.time[arm], 0.9) for arm in _arms(design).values()))
+        return design.horizon or default_horizon(design.time, design.treated)
     if chosen > min(design.time[arm].max() for arm in _arms(design).values()):
         raise InputError("`confounders.horizon` lies beyond the follow-up of one arm. Lower it, or leave it out.")
     return chosen
@@ -111,7 +115,9 @@ def survival(design: DiscoveryDesign, propensity: Propensity, until: float) -> t
     }
     grid = np.linspace(0, until, CURVE_POINTS + 1)
     treated, control = (curve.restricted_mean(until) for curve in curves.values())
-    difference = Coefficient(treated.value - control.value, float(np.hypot(treated.se, control.se)))
+    influence = np.empty(design.n)
+    influence[design.treated], influence[~design.treated] = treated.influence, -control.influence
+    difference = Effect(treated.value - control.value, influence, design.clusters).coefficient
     low, high = difference.interval
     means = {"horizon": until, "treated": treated.value, "control": control.value, "difference": difference.value}
     return (

@@ -31,11 +31,11 @@ DISCOVERED_CONDITION = Check(
 class ProximalAnalysis(Proximal, Analysis):
     name = "proximal"
     title = "Proximal inference"
-    exports = ("sensitivity",)
+    exports = ("sensitivity", "left")
 
     def variables(self) -> list[Variable]:
         return [
-            Variable(role, name, proxy.column, "proximal")
+            Variable(role, name, proxy.column, "proximal", self.when_missing(name))
             for role, proxies in self.by_role.items()
             for name, proxy in proxies.items()
             if proxy.column
@@ -48,8 +48,8 @@ class ProximalAnalysis(Proximal, Analysis):
         return [name for stream in self.streams.values() for name in stream.categories or ()]
 
     def faults_in(self, study: Study) -> Iterator[str]:
-        if self.estimator == "doubly_robust" and not study.outcome.column:
-            yield 'the "doubly_robust" estimator needs a continuous or binary outcome'
+        if self.estimator == "doubly_robust" and self.survival == "hazard_difference":
+            yield 'the "doubly_robust" estimator gives no hazard difference: leave out `survival`'
         if self.terms and not _vocabulary(study):
             yield "a condition that begins with 'text:' is a discovered term, and needs a [confounders] section"
         for key, column in (("days_before", "time"), ("authors", "author")):

@@ -1,14 +1,15 @@
 """Refitting the estimators and the odds ratios on resamples of the patients."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from textpci_dist.analyses.proximal.effect import Effect
+from textpci_dist.analyses.proximal.fit import ProximalFit
 from textpci_dist.analyses.proximal.odds_ratio import OddsRatio
 from textpci_dist.analyses.proximal.regressions import Regressions, Specification
+from textpci_dist.stats.influence import Clusters, Effect
 from textpci_dist.stats.iv import Equations, contrasts_from_grams, inverse
 from textpci_dist.stats.mapping import Mapper
 from textpci_dist.stats.moments import MeanOutcome
@@ -30,40 +31,41 @@ class Refit:
     drift: np.ndarray | None = None
 
     def __call__(self, counts: np.ndarray) -> Draws:
-        v, draws = self.equations.v, {}
+        v, weight, draws = self.equations.v, self.equations.outcome.weight, {}
         grams = self.equations.outcome.grams(v, counts)
+        bases = sorted({base for model in self.models.values() for base in model.modifiers.values()})
+        averaged = np.column_stack(
+            [np.ones(len(v)), np.zeros(len(v)) if self.drift is None else self.drift, v[:, bases]]
+        )
+        sums = weighted_sums(averaged * weight[:, None], counts)
+        _, drift, *means = (sums / sums[:, :1]).T
         for method, model in self.models.items():
             contrasts = np.zeros((len(counts), len(model.x)))
             contrasts[:, 0] = 1
-            if model.modifiers:
-                means = weighted_sums(v[:, [*model.modifiers.values()]], counts) / len(v)
-                contrasts[:, [model.x.index(column) for column in model.modifiers]] = means
-            draws[method] = contrasts_from_grams(grams, model.x, model.q, contrasts)
-            if self.drift is not None:
-                draws[method] += weighted_sums(self.drift, counts) / len(v)
+            for column, base in model.modifiers.items():
+                contrasts[:, model.x.index(column)] = means[bases.index(base)]
+            draws[method] = contrasts_from_grams(grams, model.x, model.q, contrasts) + drift
         return draws
 
 
 def bootstrap(
-    planned: Sequence[Refit],
-    cross_fitted: Mapping[str, Effect],
-    ratios: Sequence[OddsRatio],
-    replicates: int,
-    seed: int,
-    mapper: Mapper,
+    fit: ProximalFit, planned: Sequence[Refit], ratios: Sequence[OddsRatio], replicates: int, seed: int, mapper: Mapper
 ) -> Draws:
-    """The draws of each method and of each log odds ratio. Cross-fitted models are held fixed."""
+    """The draws of each effect and of each log odds ratio. Cross-fitted models are held fixed."""
     if not replicates:
         return {}
+    cross_fitted = {name: effect for name, effect in fit.effects.items() if name not in fit.regressions.models}
     refits: list[Callable[[np.ndarray], Draws]] = [*planned]
     refits += [partial(_linearised, cross_fitted), partial(_log_odds, ratios)]
-    work = partial(_block, refits, len(planned[0].equations.v), seed)
+    work = partial(_block, refits, len(planned[0].equations.v), fit.regressions.clusters, seed)
     blocks = mapper("Bootstrap", work, replicate_blocks(replicates))
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 
-def _block(refits: Sequence[Callable[[np.ndarray], Draws]], n: int, seed: int, replicates: range) -> Draws:
-    counts = draw_counts(n, seed, replicates)
+def _block(
+    refits: Sequence[Callable[[np.ndarray], Draws]], n: int, clusters: Clusters, seed: int, replicates: range
+) -> Draws:
+    counts = draw_counts(n, seed, replicates, clusters)
     return {name: draws for refit in refits for name, draws in refit(counts).items()}
 
 
@@ -75,30 +77,35 @@ def _log_odds(ratios: Sequence[OddsRatio], counts: np.ndarray) -> Draws:
     return {ratio.pair: ratio.refit(counts) for ratio in ratios}
 
 
-def plan_refits(regressions: Regressions) -> list[Refit]:
+def plan_refits(fit: ProximalFit) -> list[Refit]:
     """The bridge's splines make its matrix several times as wide as the others need, so it goes apart if it can."""
-    equations, others = regressions.equations, dict(regressions.models)
-    if "bridge" not in others or (bridge := _with_covariates_held(regressions, others.pop("bridge"))) is None:
-        return [Refit(equations, regressions.models)]
+    equations, models = fit.regressions.equations, fit.regressions.models
+    bridges = {name: model for name, model in models.items() if model.modifiers and name in fit.effects}
+    others = {name: model for name, model in models.items() if not model.modifiers}
+    held = [_with_covariates_held(fit.regressions, bridges)] if bridges else []
+    if None in held:
+        return [Refit(equations, others | bridges)]
     width = 1 + max(column for model in others.values() for column in (*model.x, *model.q))
-    return [Refit(Equations(equations.outcome, equations.v[:, :width].copy()), others), bridge]
+    return [Refit(Equations(equations.outcome, equations.v[:, :width].copy()), others), *filter(None, held)]
 
 
-def _with_covariates_held(regressions: Regressions, model: Specification) -> Refit | None:
-    """The same model on what the covariates' terms leave unexplained; None where that is not as good.
+def _with_covariates_held(regressions: Regressions, bridges: Mapping[str, Specification]) -> Refit | None:
+    """The same models on what the covariates' terms leave unexplained; None where that is not as good.
 
     By the Frisch-Waugh-Lovell theorem it has the same estimate, and each patient the same influence. The steps
     that weak proxies make far from normal are still refitted.
     """
+    model = bridges["bridge"]
     equations, held = regressions.equations, [column for column in model.x[1:] if column in model.q]
     v, gram = equations.v, equations.gram
     smaller_arm = min(v[:, 0].sum(), len(v) - v[:, 0].sum())
     needed = max(MIN_ARM_TO_HOLD, PATIENTS_TO_HOLD_A_TERM * len(held))
-    if smaller_arm < needed or not isinstance(equations.outcome, MeanOutcome):
+    if smaller_arm < needed or not isinstance(equations.outcome, MeanOutcome) or regressions.clusters.ids is not None:
         return None
     covariates = v[:, held]
     loadings = covariates @ inverse(gram[np.ix_(held, held)])
-    influence, leverage = regressions.effect(model).influence, np.einsum("ij,ij->i", loadings, covariates)
+    influence = regressions.effect(model).influence
+    leverage = equations.outcome.weight * np.einsum("ij,ij->i", loadings, covariates)
     if np.sum((influence / (1 - leverage).clip(1e-6)) ** 2) > (1 + MAX_LEVERAGE_CORRECTION) * np.sum(influence**2):
         return None
 
@@ -108,11 +115,14 @@ def _with_covariates_held(regressions: Regressions, model: Specification) -> Ref
     fixed = [column for column in model.modifiers if column in held]
     beta, _ = equations.solve(model.x, model.q)
     slopes = beta[[model.x.index(column) for column in fixed]]
-    x, q = ([kept.index(column) for column in columns if column in kept] for columns in (model.x, model.q))
+
+    def places(columns: list[int]) -> list[int]:
+        return [kept.index(column) for column in columns if column in kept]
+
     modifiers = {kept.index(column): len(kept) + place for place, column in enumerate(refitted)}
     matrix = np.hstack([v[:, kept] - explained[:, :-1], v[:, [*refitted.values()]]])
     return Refit(
-        Equations(MeanOutcome(equations.outcome.y - explained[:, -1]), matrix),
-        {"bridge": Specification(x, q, modifiers)},
+        Equations(replace(equations.outcome, y=equations.outcome.y - explained[:, -1]), matrix),
+        {name: Specification(places(own.x), places(own.q), modifiers) for name, own in bridges.items()},
         v[:, [model.modifiers[column] for column in fixed]] @ slopes,
     )

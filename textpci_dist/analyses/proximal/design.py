@@ -1,96 +1,133 @@
 """The arrays of a proximal analysis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import polars as pl
 
+from textpci_dist.analyses.review import Review
 from textpci_dist.errors import InputError
 from textpci_dist.sample import Sample
+from textpci_dist.stats.influence import Clusters
 from textpci_dist.stats.linear import independent_columns, standardised, with_intercept
 from textpci_dist.stats.moments import HazardOutcome, MeanOutcome, OutcomeEquations
 from textpci_dist.values.covariates import dummy_coded
 
+# A model that says Yes or No to fewer patients than this has its scores cut within the cohort.
+_MIN_WITH_A_LABEL = 10
+
 
 @dataclass(frozen=True)
 class Proxies:
-    """Named columns of scores, with the yes-or-no label of each that has one."""
+    """Named columns of standardised scores (n, k), with the yes-or-no label of each that has one.
+
+    Where a patient lacks a score, `recorded` is false, the score is a stand-in, and the label is NaN.
+    """
 
     names: list[str]
     scores: np.ndarray
+    recorded: np.ndarray
     labels: list[np.ndarray | None]
 
     @classmethod
-    def of(cls, frame: pl.DataFrame) -> Self:
-        scores = frame.to_numpy().astype(float)
-        return cls(frame.columns, standardised(scores), [_label(column) for column in scores.T])
+    def of(cls, names: list[str], scores: np.ndarray) -> Self:
+        recorded = ~np.isnan(scores)
+        means = np.nansum(scores, axis=0) / recorded.sum(axis=0).clip(1)
+        filled = standardised(np.where(recorded, scores, means))
+        # The mean of equal scores may differ from them by a rounding, which must not pass for variation.
+        filled[:, [len(np.unique(column[own])) < 2 for column, own in zip(scores.T, recorded.T, strict=True)]] = 0
+        return cls(names, filled, recorded, [_label(column) for column in scores.T])
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        labels = [None if label is None else label[rows] for label in self.labels]
+        return type(self)(self.names, standardised(self.scores[rows]), self.recorded[rows], labels)
 
 
 def _label(score: np.ndarray) -> np.ndarray | None:
-    if score.min() >= 0 and score.max() <= 1:
-        return (score > 0.5).astype(float)
-    return (score == score.max()).astype(float) if len(np.unique(score)) == 2 else None
-
-
-def coded(sample: Sample) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    """W, Z and the covariates as numbers."""
-    w, z = (dummy_coded(proxies.select(sorted(proxies.columns))) for proxies in (sample.w, sample.z))
-    return w, z, dummy_coded(sample.covariates)
+    known = score[~np.isnan(score)]
+    if len(known) and known.min() >= 0 and known.max() <= 1:
+        yes = np.sum(known > 0.5)
+        cut = 0.5 if min(yes, len(known) - yes) >= _MIN_WITH_A_LABEL else known.mean()
+    elif len(np.unique(known)) == 2:
+        cut = known.mean()
+    else:
+        return None
+    return np.where(np.isnan(score), np.nan, score > cut)
 
 
 @dataclass(frozen=True)
 class ProximalDesign:
     """Treatment a (n,), outcome y (n,), proxies w and z, and standardised covariates c (n, p).
 
-    With `event`, y is follow-up.
+    With `event`, y is follow-up. `cases` marks the patients who are known to have had an event, if there are such.
     """
 
     a: np.ndarray
     y: np.ndarray
     event: np.ndarray | None
+    cases: np.ndarray | None
     w: Proxies
     z: Proxies
     c: np.ndarray
+    covariates: list[str]
     redundant_covariates: list[str]
+    weight: np.ndarray
+    clusters: Clusters
+    review: Review | None
+    horizon: float | None
 
     @classmethod
-    def of(cls, sample: Sample) -> Self:
-        """Rows are sorted by value, which makes the bootstrap blind to their order and to the spelling of ids."""
-        (w, z, c), a, y, event = coded(sample), sample.treated, sample.outcome, sample.event
-        order = np.lexsort([series.to_numpy() for series in (*z, *w, *c, a, event, y) if series is not None])
-        return cls.in_order(a[order], y[order], None if event is None else event[order], w[order], z[order], c[order])
-
-    @classmethod
-    def in_order(
-        cls, a: pl.Series, y: pl.Series, event: pl.Series | None, w: pl.DataFrame, z: pl.DataFrame, c: pl.DataFrame
-    ) -> Self:
-        treated = a.cast(pl.Float64).to_numpy()
-        covariates = c.to_numpy().astype(float)
+    def of(cls, sample: Sample, order: np.ndarray | None = None) -> Self:
+        """Rows are in `value_order`, which makes the bootstrap blind to their order and to the spelling of ids."""
+        w, z = (dummy_coded(proxies.select(sorted(proxies.columns))) for proxies in (sample.w, sample.z))
         if not 0 < w.width <= z.width:
             raise InputError(
                 f"With their categories counted, W has {w.width} column(s) and Z has {z.width}. "
                 "W needs at least one, and Z at least as many."
             )
-        if len(a) <= (needed := 2 + c.width + w.width + z.width):
-            raise InputError(f"The model has {needed} coefficients, so it needs more patients than {len(a)}.")
-        if y.n_unique() == 1 if event is None else not event.any():
+        order = value_order(sample) if order is None else order
+        c, review = dummy_coded(sample.covariates).hstack(sample.note_counts)[order], Review.of(sample.reviewed)
+        y, event = sample.outcome[order].to_numpy(), None if sample.event is None else sample.event[order].to_numpy()
+        return cls(
+            sample.treated[order].cast(pl.Float64).to_numpy(),
+            y,
+            event,
+            y == 1 if event is None and np.isin(y, (0, 1)).all() else event,
+            Proxies.of(w.columns, w[order].to_numpy().astype(float)),
+            Proxies.of(z.columns, z[order].to_numpy().astype(float)),
+            c.to_numpy().astype(float),
+            c.columns,
+            [],
+            np.ones(len(y)),
+            sample.clusters[order],
+            review and review[order],
+            sample.horizon,
+        )._validated()
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        """The design of these rows, which must keep their order."""
+        arrays = {
+            name: values[rows] for name, values in vars(self).items() if name not in _SHARED and values is not None
+        }
+        return replace(self, **arrays)._validated()
+
+    def _validated(self) -> Self:
+        """With the covariates that these patients leave independent, or an error if there is nothing to estimate."""
+        if self.n <= (needed := 2 + self.c.shape[1] + len(self.w.names) + len(self.z.names)):
+            raise InputError(f"The model has {needed} coefficients, so it needs more patients than {self.n}.")
+        if np.ptp(self.y) == 0 if self.event is None else not self.event.any():
             raise InputError("Every patient has the same outcome, so there is no effect to estimate.")
-        *independent, treatment_varies = independent_columns(np.column_stack([covariates, treated]))
+        *independent, treatment_varies = independent_columns(np.column_stack([self.c, self.a]))
         if not treatment_varies:
             raise InputError(
                 "The covariates determine the treatment, so its effect cannot be told from theirs. "
                 "Remove the covariate that encodes it."
             )
-        return cls(
-            treated,
-            y.to_numpy(),
-            None if event is None else event.to_numpy(),
-            Proxies.of(w),
-            Proxies.of(z),
-            standardised(covariates[:, np.array(independent, dtype=bool)]),
-            [name for name, kept in zip(c.columns, independent, strict=True) if not kept],
-        )
+        kept = [name for name, keep in zip(self.covariates, independent, strict=True) if keep]
+        redundant = self.redundant_covariates + [name for name in self.covariates if name not in kept]
+        c = standardised(self.c[:, np.array(independent, dtype=bool)])
+        return replace(self, c=c, covariates=kept, redundant_covariates=redundant)
 
     @property
     def n(self) -> int:
@@ -102,15 +139,28 @@ class ProximalDesign:
 
     @property
     def outcome(self) -> OutcomeEquations:
-        return MeanOutcome(self.y) if self.event is None else HazardOutcome(self.y, self.event)
+        return (
+            MeanOutcome(self.y, self.weight) if self.event is None else HazardOutcome(self.y, self.event, self.weight)
+        )
 
     @property
     def estimand(self) -> str:
         if self.event is not None:
             return "hazard_difference"
-        return "risk_difference" if np.isin(self.y, (0, 1)).all() else "mean_difference"
+        return "mean_difference" if self.cases is None else "risk_difference"
 
     def informative(self, proxies: Proxies) -> np.ndarray:
         """A mask of the proxies that vary beyond the treatment, the covariates and the proxies before them."""
         columns = np.column_stack([self.a, self.c, proxies.scores])
         return independent_columns(columns)[-len(proxies.names) :]
+
+
+_SHARED = ("covariates", "redundant_covariates", "horizon")
+
+
+def value_order(sample: Sample) -> np.ndarray:
+    """The order of the design's rows: by outcome, and then by all else."""
+    w, z = (dummy_coded(proxies.select(sorted(proxies.columns))) for proxies in (sample.w, sample.z))
+    last = (series.rank("dense") for series in (*sample.cluster, *sample.reviewed, *sample.note_counts))
+    keys = (*last, *z, *w, *dummy_coded(sample.covariates), sample.treated, sample.event, sample.outcome)
+    return np.lexsort([series.to_numpy() for series in keys if series is not None and len(series)])

@@ -1,19 +1,26 @@
 """From a design to estimates, diagnostics and a verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from textpci_dist.analyses.proximal import checks, sensitivity
-from textpci_dist.analyses.proximal.bootstrap import bootstrap, plan_refits
+import numpy as np
+
+from textpci_dist.analyses import comparability
+from textpci_dist.analyses.proximal import checks, missing, sensitivity
+from textpci_dist.analyses.proximal.accuracy import against_the_review
+from textpci_dist.analyses.proximal.bootstrap import Draws, bootstrap, plan_refits
 from textpci_dist.analyses.proximal.design import ProximalDesign
-from textpci_dist.analyses.proximal.doubly_robust import doubly_robust
-from textpci_dist.analyses.proximal.effect import Effect
+from textpci_dist.analyses.proximal.fit import ProximalFit
 from textpci_dist.analyses.proximal.odds_ratio import OddsRatio, odds_ratios
-from textpci_dist.analyses.proximal.regressions import Regressions
+from textpci_dist.analyses.proximal.reviewed import review_checks, reviewed_effect
 from textpci_dist.analyses.proximal.settings import EstimatorSettings
-from textpci_dist.checks import Diagnostic, verdict
+from textpci_dist.analyses.proximal.terms import ProxyTerms
+from textpci_dist.analyses.review import is_large_enough
+from textpci_dist.analyses.sensitivity import sensitivity_curve
+from textpci_dist.checks import REVIEWED, Diagnostic, verdict
 from textpci_dist.results import Estimate, Results
 from textpci_dist.sample import Sample
+from textpci_dist.stats.censoring import default_horizon, uncensor
 from textpci_dist.stats.mapping import Mapper, in_this_process
 from textpci_dist.stats.resampling import percentile_interval
 
@@ -25,37 +32,81 @@ def estimate(sample: Sample, settings: EstimatorSettings, seed: int, mapper: Map
 
 
 def analyse(
-    design: ProximalDesign,
+    everyone: ProximalDesign,
     settings: EstimatorSettings,
     seed: int,
     mapper: Mapper = in_this_process,
     about_the_text: Sequence[Diagnostic] = (),
 ) -> Results:
-    primary = settings.estimator
-    strength, identified = checks.proxy_strength(design)
-    found, estimable = [strength], identified
-    if identified and primary != "two_stage":
-        in_each_arm, estimable = checks.arm_strength(design)
-        found.append(replace(in_each_arm, method=primary))
-    regressions = Regressions.of(design, identified=identified, bridge=estimable and primary == "bridge")
-    effects = {method: regressions.effect(model) for method, model in regressions.models.items()}
-    cross_fitted: dict[str, Effect] = {}
-    tables = {}
-    if estimable:
-        if primary == "doubly_robust":
-            effects[primary], without_proxies = doubly_robust(design, settings.learner, seed)
-            cross_fitted[primary] = effects[primary]
-        else:
-            without_proxies = regressions.effect(regressions.models[primary].without_proxies())
-        tables["sensitivity"] = sensitivity.sensitivity_curve(effects[primary], without_proxies)
+    """The primary scale is the risk for survival, unless the settings ask for the hazard."""
+    found, hazards = [*comparability.enough_clusters(everyone.clusters), *about_the_text], None
+    # On the outcome as observed, which is what someone who picked the charts would have seen.
+    on_the_review = review_checks(everyone, everyone.review) if everyone.review else []
+    if everyone.event is not None and settings.survival == "risk_difference":
+        hazards, (everyone, follow_up) = everyone, _as_risk(everyone, everyone.event)
+        found.append(follow_up)
+    design, on_who_left = _with_proxies(everyone)
+    on_strength, identified, terms = _strength(design, settings)
+    spare_z = checks.spare_z(design) if terms and settings.interval == "each_z" else []
+    fit = ProximalFit.of(design, settings, seed, terms, identified=identified, spare_z=spare_z)
+    draws, on_validity = _test_and_resample(design, fit, settings, seed, mapper)
+    on_the_design = filter(None, (check(design) for check in checks.ON_THE_DESIGN))
+    found = [*on_the_review, *on_strength, *on_validity, *on_the_design, *found, *on_who_left]
 
-    ratios = odds_ratios(design)
-    fitted_ratios = [ratio for ratio in ratios if isinstance(ratio, OddsRatio)]
-    refits = plan_refits(regressions) if settings.bootstraps else []
-    draws = bootstrap(refits, cross_fitted, fitted_ratios, settings.bootstraps, seed, mapper)
-    intervals = {method: percentile_interval(draws[method]) for method in effects if method in draws}
+    estimates = [*_reviewed(everyone, settings, seed, found), *_rows(design, fit, settings, draws, found)]
+    tables, uncorrected = {}, estimates[bool(everyone.review)]
+    found.append(sensitivity.weak_proxy_interval(design, fit.regressions))
+    if fit.without_proxies and uncorrected.ci_low is not None and uncorrected.ci_high is not None:
+        tables["sensitivity"] = curve = sensitivity_curve(
+            [fit.effects[name] for name in fit.variants], fit.without_proxies
+        )
+        found += [
+            sensitivity.tipping_point(curve),
+            sensitivity.dependence_band(curve, uncorrected.ci_low, uncorrected.ci_high),
+        ]
+    found += [*_choices(design, terms, fit), *(against_the_review(everyone) if everyone.review else ())]
+    if hazards:
+        plain = settings.model_copy(update={"estimator": "bridge" if terms else "two_stage"})
+        design, _ = _with_proxies(hazards)
+        fit = ProximalFit.of(design, plain, seed, terms, identified=identified, spare_z=spare_z)
+        found_for_all = [one for one in found if one.estimand is None]
+        estimates += [*_reviewed(hazards, plain, seed, found_for_all), *_rows(design, fit, plain, {}, found_for_all)]
+    return Results.of([replace(estimates[0], primary=True), *estimates[1:]], found, (), **tables)
 
-    found.append(agreement := checks.overidentification(design, regressions))
+
+def _as_risk(design: ProximalDesign, event: np.ndarray) -> tuple[ProximalDesign, Diagnostic]:
+    treated = design.a == 1
+    horizon = design.horizon or default_horizon(design.y, treated)
+    outcomes = uncensor(design.y, event, treated, np.hstack([design.c, design.w.scores, design.z.scores]), horizon)
+    follow_up = replace(comparability.follow_up(outcomes, horizon), estimand="risk_difference")
+    return replace(design, y=outcomes.risk, event=None, cases=event & (design.y <= horizon)), follow_up
+
+
+def _with_proxies(everyone: ProximalDesign) -> tuple[ProximalDesign, list[Diagnostic]]:
+    design, found = missing.with_w(everyone)
+    return missing.with_z_filled(design), [*found, *missing.missing_z(design)]
+
+
+def _strength(design: ProximalDesign, settings: EstimatorSettings) -> tuple[list[Diagnostic], bool, ProxyTerms | None]:
+    """The findings; whether a two-stage estimate exists; and a bridge's terms, if one is wanted and can be fitted."""
+    pooled, identified = checks.proxy_strength(design)
+    if not identified or settings.estimator == "two_stage":
+        return [pooled], identified, None
+    in_each_arm, estimable = checks.arm_strength(design)
+    terms = ProxyTerms.of(design, varying_accuracy=settings.varying_accuracy) if estimable else None
+    return [pooled, replace(in_each_arm, method=settings.estimator)], identified, terms
+
+
+def _test_and_resample(
+    design: ProximalDesign, fit: ProximalFit, settings: EstimatorSettings, seed: int, mapper: Mapper
+) -> tuple[Draws, list[Diagnostic]]:
+    ratios, strong = odds_ratios(design), checks.strong_z(design)
+    refits = plan_refits(fit) if settings.bootstraps else []
+    draws = bootstrap(
+        fit, refits, [one for one in ratios if isinstance(one, OddsRatio)], settings.bootstraps, seed, mapper
+    )
+    agreement = checks.overidentification(fit, has_strong_spare=len(strong) > len(design.w.names))
+    found = [agreement, checks.w_and_treatment(design, fit, strong)]
     for ratio in ratios:
         if isinstance(ratio, OddsRatio):
             ratio = ratio.diagnostic(draws.get(ratio.pair), settings.odds_ratio_bounds)
@@ -63,28 +114,51 @@ def analyse(
         found.append(
             replace(ratio, check=replace(ratio.check, role="advisory")) if agreement.verdict == "pass" else ratio
         )
-    proximal = dict.fromkeys([primary, "two_stage"], "covariates+proxies")
-    for method in proximal:
-        if method in intervals and intervals[method].failed:
-            found.append(checks.bootstrap_failures(method, intervals[method].failed / settings.bootstraps))
-    found += [
-        *filter(None, (check(design) for check in checks.ON_THE_DESIGN)),
-        *about_the_text,
-        sensitivity.weak_proxy_interval(design, regressions),
-        *map(sensitivity.tipping_point, tables.values()),
-    ]
+    for method in dict.fromkeys([settings.estimator, "two_stage"]):
+        if method in draws and (share := float(np.isnan(draws[method]).mean())):
+            found.append(checks.bootstrap_failures(method, share))
     if design.c.size and any(refit.drift is not None for refit in refits):
         message = "The resamples refitted the treatment and proxy terms, and held those of the covariates fixed."
         found.append(checks.HELD_TERMS(None, message))
+    return draws, found
 
-    def row_of(method: str, adjustment: str) -> Estimate:
-        # The comparisons are known to be confounded, so no check can make them pass.
-        own = [check for check in found if check.method in (None, method) and method in proximal]
-        row = Estimate(method, adjustment, design.estimand, design.n, verdict(own), method == primary)
-        if method not in effects:
-            return row
-        effect = effects[method].coefficient
-        low, high = (intervals[method].low, intervals[method].high) if intervals else effect.interval
-        return replace(row, estimate=effect.value, se=effect.se, ci_low=low, ci_high=high, p_value=effect.p_value)
 
-    return Results.of([row_of(*names) for names in (proximal | COMPARISONS).items()], found, (), **tables)
+def _choices(design: ProximalDesign, terms: ProxyTerms | None, fit: ProximalFit) -> Iterator[Diagnostic]:
+    if terms and len(terms.varying):
+        names = ", ".join(design.covariates[place] for place in terms.varying)
+        yield checks.VARYING_ACCURACY(None, f"The proxies' accuracy was allowed to vary with {names}.")
+    if len(fit.variants) > 1:
+        yield checks.EACH_Z(None, "The interval also spans those that leave out each Z in turn.")
+
+
+def _reviewed(
+    everyone: ProximalDesign, settings: EstimatorSettings, seed: int, found: Sequence[Diagnostic]
+) -> Iterator[Estimate]:
+    if everyone.review:
+        own = [one for one in found if one.method in (None, REVIEWED)]
+        row = Estimate(REVIEWED, "covariates+review", everyone.estimand, everyone.n, verdict(own, reviewed=True))
+        effect = reviewed_effect(everyone, everyone.review, settings, seed) if is_large_enough(own) else None
+        yield row.with_effect(effect.coefficient if effect else None)
+
+
+def _rows(
+    design: ProximalDesign, fit: ProximalFit, settings: EstimatorSettings, draws: Draws, found: Sequence[Diagnostic]
+) -> Iterator[Estimate]:
+    proximal: Mapping[str, str] = dict.fromkeys([settings.estimator, "two_stage"], "covariates+proxies")
+    for method, adjustment in {**proximal, **COMPARISONS}.items():
+        own = [one for one in found if one.method in (None, method) and method in proximal]
+        row = Estimate(method, adjustment, design.estimand, design.n, verdict(own))
+        effect = fit.effects.get(method)
+        row = row.with_effect(effect.coefficient if effect else None)
+        if row.estimate is None:
+            yield row
+            continue
+        names = fit.variants if method == settings.estimator else [method]
+        variants = [fit.effects[name].coefficient for name in names]
+        percentiles = [percentile_interval(draws[name], design.clusters) for name in names if draws]
+        lows, highs = zip(
+            *[(one.low, one.high) for one in percentiles] or [one.interval for one in variants], strict=True
+        )
+        agree_in_sign = len({one.value > 0 for one in variants}) == 1
+        p_value = max(one.p_value or 0 for one in variants) if agree_in_sign else 1.0
+        yield replace(row, ci_low=min(lows), ci_high=max(highs), p_value=p_value)

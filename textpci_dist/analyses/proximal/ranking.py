@@ -13,7 +13,7 @@ from textpci_dist.results import SMALL_COUNT, Results
 from textpci_dist.sample import Sample
 from textpci_dist.stats.linear import independent_columns, residuals, with_intercept
 from textpci_dist.stats.mapping import Mapper
-from textpci_dist.study.analyses import Variable
+from textpci_dist.study.analyses import WhenMissing
 from textpci_dist.study.study import Study
 from textpci_dist.values.covariates import dummy_coded
 
@@ -25,12 +25,8 @@ _SCHEMA = {"w": pl.String, "z": pl.String, "patients": pl.Int64} | dict.fromkeys
 class StreamRanking(ProximalAnalysis):
     """The proximal analysis's own measurements, on every patient, with a table of pairs in place of an effect."""
 
-    @property
-    def required_streams(self) -> list[str]:
-        return []
-
-    def variables(self) -> list[Variable]:
-        return [variable._replace(required=False) for variable in super().variables()]
+    def when_missing(self, proxy: str) -> WhenMissing:
+        return "keep"
 
     def estimation(self, sample: Sample, study: Study) -> partial[Results]:
         return partial(rank_pairs, sample, list(self.proxies))

@@ -1,17 +1,15 @@
 """The proximal estimators that are regressions, and their backdoor comparisons, on one matrix."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from textpci_dist.analyses.proximal.design import ProximalDesign
-from textpci_dist.analyses.proximal.effect import Effect
+from textpci_dist.analyses.proximal.terms import MIN_TO_MODIFY_EFFECT, ProxyTerms, varying_in_each_arm
+from textpci_dist.stats.influence import Clusters, Effect
 from textpci_dist.stats.iv import Equations
-from textpci_dist.stats.linear import curvature, independent_columns
-
-# A covariate may change the effect only if it varies in this many patients of each arm.
-MIN_PATIENTS_TO_MODIFY = 10
+from textpci_dist.stats.linear import centred, curvature
 
 
 @dataclass(frozen=True)
@@ -34,11 +32,15 @@ class Specification:
 
 @dataclass(frozen=True)
 class Regressions:
+    """`of_z` maps each column that is made of a Z to that Z's place."""
+
     equations: Equations
     models: dict[str, Specification]
+    of_z: dict[int, int]
+    clusters: Clusters
 
     @classmethod
-    def of(cls, design: ProximalDesign, *, identified: bool, bridge: bool) -> Self:
+    def of(cls, design: ProximalDesign, *, identified: bool, bridge: ProxyTerms | None) -> Self:
         blocks: list[np.ndarray] = []
 
         def add(block: np.ndarray) -> list[int]:
@@ -46,30 +48,35 @@ class Regressions:
             blocks.append(block)
             return list(range(first, first + block.shape[1]))
 
-        naive, c = add(np.column_stack([design.a, np.ones(design.n)])), add(design.c)
-        w, z = (add(proxies.scores[:, design.informative(proxies)]) for proxies in (design.w, design.z))
+        covariates = centred(design.c, design.weight)
+        naive, c = add(np.column_stack([design.a, np.ones(design.n)])), add(covariates)
+        w, z = (
+            add(centred(proxies.scores[:, design.informative(proxies)], design.weight))
+            for proxies in (design.w, design.z)
+        )
+        of_z = dict(zip(z, range(len(z)), strict=True))
         models = {"two_stage": Specification(naive + c + w, naive + c + z)} if identified else {}
         models |= {
             name: Specification(x, x)
             for name, x in (("backdoor", naive + c), ("backdoor_proxy", naive + c + w), ("naive", naive))
         }
-        if identified and bridge:
-            a, modifying = design.a[:, None], _may_modify(design)
+        if bridge:
+            a, modifying = design.a[:, None], varying_in_each_arm(design, MIN_TO_MODIFY_EFFECT)
+            w, z = w + add(bridge.w[:, len(w) :]), z + add(bridge.z[:, len(z) :])
             splines = add(curvature(design.c))
-            a_c, a_w, a_z = (add(a * block) for block in (design.c[:, modifying], design.w.scores, design.z.scores))
+            a_c, a_w, a_z = (add(a * block) for block in (covariates[:, modifying], bridge.w, bridge.z))
             exogenous = naive + c + splines + a_c
             modifiers = dict(zip(a_c + a_w, [c[column] for column in modifying] + w, strict=True))
             models["bridge"] = Specification(exogenous + w + a_w, exogenous + z + a_z, modifiers)
-        return cls(Equations(design.outcome, np.hstack(blocks)), models)
+            of_z = dict(zip(z + a_z, [*bridge.of_z, *bridge.of_z], strict=True))
+        return cls(Equations(design.outcome, np.hstack(blocks)), models, of_z, design.clusters)
+
+    def without_z(self, model: Specification, place: int) -> Specification:
+        return replace(model, q=[column for column in model.q if self.of_z.get(column) != place])
 
     def effect(self, model: Specification) -> Effect:
         """The effect, averaged over the cohort. Where it varies, who is in the cohort adds to its error."""
         (beta, influence), v = self.equations.fit_first(model.x, model.q), self.equations.v
-        slopes = beta[[model.x.index(column) for column in model.modifiers]]
-        return Effect(float(beta[0]), influence + v[:, [*model.modifiers.values()]] @ slopes / len(v))
-
-
-def _may_modify(design: ProximalDesign) -> np.ndarray:
-    arms = [design.c[design.a == arm] for arm in (0, 1)]
-    common = np.all([(c != np.median(c, axis=0)).sum(axis=0) >= MIN_PATIENTS_TO_MODIFY for c in arms], axis=0)
-    return np.flatnonzero(common & independent_columns(arms[0]) & independent_columns(arms[1]))
+        slopes, weight = beta[[model.x.index(column) for column in model.modifiers]], self.equations.outcome.weight
+        of_the_cohort = weight * (v[:, [*model.modifiers.values()]] @ slopes) / weight.sum()
+        return Effect(float(beta[0]), influence + of_the_cohort, self.clusters)

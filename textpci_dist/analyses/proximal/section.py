@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 
 from textpci_dist.analyses.proximal import checks, figures
 from textpci_dist.analyses.proximal.analysis import ProximalAnalysis
-from textpci_dist.analyses.proximal.doubly_robust import FOLDS
 from textpci_dist.analyses.proximal.odds_ratio import ODDS_RATIO
 from textpci_dist.report import wording
 from textpci_dist.report.section import ReportSection
 from textpci_dist.report.wording import series, some
+from textpci_dist.stats.cross_fitting import FOLDS
 from textpci_dist.study.study import Study
 
 _ESTIMATORS = {

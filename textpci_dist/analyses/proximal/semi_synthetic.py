@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from textpci_dist.analyses.proximal.design import ProximalDesign, coded
+from textpci_dist.analyses.proximal.accuracy import concordance
+from textpci_dist.analyses.proximal.design import ProximalDesign, value_order
 from textpci_dist.analyses.proximal.estimation import analyse
 from textpci_dist.analyses.proximal.odds_ratio import ODDS_RATIO, OddsRatio, odds_ratios
 from textpci_dist.analyses.proximal.settings import EstimatorSettings
@@ -34,14 +35,13 @@ def simulate(
 
     The sample's outcome holds the true label.
     """
-    (w, z, c), truth = coded(sample), sample.outcome
-    if set(truth) != {0, 1}:
+    if set(sample.outcome) != {0, 1}:
         raise InputError(f"`semi_synthetic.truth` names '{settings.truth}', which must hold both 0 and 1.")
-    order = np.lexsort([series.to_numpy() for series in (*z, *w, *c, truth)])
     # Until each draw replaces it, the treatment is a stand-in that no covariate can determine.
-    stand_in = pl.Series(np.random.default_rng(0).random(len(truth)) < 0.5)
-    design = ProximalDesign.in_order(stand_in, truth[order], None, w[order], z[order], c[order])
-    drivers = dummy_coded(sample.covariates.select(settings.drivers)) if settings.drivers else c
+    order = value_order(sample)
+    stand_in = pl.Series(np.random.default_rng(0).random(len(order)) < 0.5)[np.argsort(order)]
+    design = ProximalDesign.of(replace(sample, treated=stand_in), order)
+    drivers = dummy_coded(sample.covariates.select(settings.drivers) if settings.drivers else sample.covariates)
     # As the authors do: indicators as they are, and other covariates standardised.
     total = sum(x if np.isin(x, (0, 1)).all() else standardised(x) for x in map(pl.Series.to_numpy, drivers[order]))
     confounding = design.y + COVARIATE_WEIGHT * total
@@ -51,7 +51,7 @@ def simulate(
         a = (rng.random(design.n) < expit(confounding)).astype(float)
         y = settings.effect * a + confounding + rng.normal(size=design.n)
         own = estimator.model_copy(update={"bootstraps": bootstraps})
-        return analyse(replace(design, a=a, y=y), own, seed, about_the_text=sample.checks)
+        return analyse(replace(design, a=a, y=y, cases=None), own, seed, about_the_text=sample.checks)
 
     estimates = summarise_draws(pl.concat(draw(n, 0).estimates for n in range(settings.draws)), settings.effect)
     # The heuristic reads neither treatment nor outcome, so it is the same in every draw.
@@ -71,11 +71,14 @@ def _accuracies(design: ProximalDesign) -> Iterator[Diagnostic]:
     from sklearn import metrics
 
     for role, proxies in (("w", design.w), ("z", design.z)):
-        for number, (score, label) in enumerate(zip(proxies.scores.T, proxies.labels, strict=True), 1):
-            values = {"auc": metrics.roc_auc_score(design.y, score)}
+        for number, (score, rows, label) in enumerate(
+            zip(proxies.scores.T, proxies.recorded.T, proxies.labels, strict=True), 1
+        ):
+            truth = design.y[rows]
+            values: dict[str, float | None] = {"auc": concordance(score[rows], truth)}
             if label is not None:
-                values["accuracy"] = metrics.accuracy_score(design.y, label)
-                values["precision"] = metrics.precision_score(design.y, label) if label.any() else None
-                values["recall"] = metrics.recall_score(design.y, label)
+                values["accuracy"] = metrics.accuracy_score(truth, label[rows])
+                values["precision"] = metrics.precision_score(truth, label[rows]) if label[rows].any() else None
+                values["recall"] = metrics.recall_score(truth, label[rows])
             for measure, value in values.items():
                 yield Check(f"{measure}_{role}{number}", measure, "informing", "")(None, "Against the truth.", value)

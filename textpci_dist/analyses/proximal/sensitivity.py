@@ -4,19 +4,22 @@ import numpy as np
 import polars as pl
 
 from textpci_dist.analyses.proximal.design import ProximalDesign
-from textpci_dist.analyses.proximal.effect import Effect
 from textpci_dist.analyses.proximal.regressions import Regressions
-from textpci_dist.checks import Check, Diagnostic
+from textpci_dist.analyses.sensitivity import SHARES, band
+from textpci_dist.checks import SENSITIVITY_BAND, Check, Diagnostic
 from textpci_dist.stats.anderson_rubin import anderson_rubin
 from textpci_dist.stats.iv import first_stage_f
-from textpci_dist.stats.wald import Z_95, ChiSquare
+from textpci_dist.stats.wald import ChiSquare
 
-_SHARES = np.arange(-50, 91) / 100
+# A share of the covariance of W and Z that is not the confounder's inflates the first stage, and so shortens the step
+# from the backdoor estimate by the same share. The band spans these.
+PLAUSIBLE_SHARES = -0.3, 0.4
 ANDERSON_RUBIN = Check(
     "anderson_rubin",
     "Anderson–Rubin interval",
     "informing",
     "If it is far wider than the estimate's own interval, the proxies are weak: quote this one too.",
+    of_proxies=True,
 )
 SENSITIVITY = Check(
     "sensitivity",
@@ -24,6 +27,7 @@ SENSITIVITY = Check(
     "informing",
     "How much the proxies could share, beyond the confounder, before the conclusion changed. Judge whether that much "
     "is plausible for these notes.",
+    of_proxies=True,
 )
 
 
@@ -33,7 +37,7 @@ def weak_proxy_interval(design: ProximalDesign, regressions: Regressions) -> Dia
     if model and _some_signal(design):
         tested = [0, *(place for place, column in enumerate(model.q) if column not in model.x)]
         first_stages = [equations.first_stage(column, model.q) for column in model.x if column not in model.q]
-        interval = anderson_rubin(equations.fit(model.q, model.q), first_stages, tested)
+        interval = anderson_rubin(equations.fit(model.q, model.q), first_stages, tested, design.clusters)
     if interval is None:
         return ANDERSON_RUBIN(None, "No effect fits all the proxies at once.")
     if np.isinf(interval[0]):
@@ -50,18 +54,15 @@ def _some_signal(design: ProximalDesign) -> bool:
     return ChiSquare(spare * float(classical.min()), spare).p_value < 0.05
 
 
-def sensitivity_curve(proximal: Effect, backdoor: Effect) -> pl.DataFrame:
-    """The effect if some `share` of the covariance of W and Z is not due to the confounder.
-
-    That share inflates the first stage, and so shrinks the step from the backdoor estimate by the same share.
-    """
-    stretch = 1 / (1 - _SHARES)
-    weights, influence = np.column_stack([stretch, 1 - stretch]), np.array([proximal.influence, backdoor.influence])
-    estimate = weights @ [proximal.value, backdoor.value]
-    margin = Z_95 * np.sqrt(np.sum(weights @ (influence @ influence.T) * weights, axis=1).clip(0))
-    return pl.DataFrame(
-        {"share": _SHARES, "estimate": estimate, "ci_low": estimate - margin, "ci_high": estimate + margin}
+def dependence_band(curve: pl.DataFrame, low: float, high: float) -> Diagnostic:
+    """It holds the estimate's own interval, `low` to `high`, which may be a bootstrap's."""
+    least, most = band(curve, *PLAUSIBLE_SHARES)
+    message = (
+        "Separate notes often miss or mistake the same things. The band allows for up to "
+        f"{PLAUSIBLE_SHARES[1]:.0%} of the proxies' agreement being such shared error, and for errors that run "
+        "opposite ways."
     )
+    return SENSITIVITY_BAND(None, message, None, min(least, low), max(most, high))
 
 
 def tipping_point(curve: pl.DataFrame) -> Diagnostic:
@@ -69,9 +70,7 @@ def tipping_point(curve: pl.DataFrame) -> Diagnostic:
     side = (pl.col("ci_low") > 0).cast(pl.Int8) - (pl.col("ci_high") < 0).cast(pl.Int8)
     changed = curve.filter(side != side.filter(pl.col("share") == 0).first()).sort(pl.col("share").abs(), "share")
     if changed.is_empty():
-        message = (
-            f"The conclusion stands even if {_SHARES[-1]:.0%} of the proxies' association is not the confounder's."
-        )
+        message = f"The conclusion stands even if {SHARES[-1]:.0%} of the proxies' association is not the confounder's."
         return SENSITIVITY(None, message)
     share = changed["share"][0]
     how = "is not the confounder's" if share > 0 else "is masked by errors that run opposite ways"

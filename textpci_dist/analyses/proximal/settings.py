@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from textpci_dist.study.analyses import Role
+from textpci_dist.study.analyses import Role, WhenMissing
 from textpci_dist.study.reading import TERM_PREFIX, PassageSettings, Stream
 from textpci_dist.study.section import Name, Section
 
@@ -37,6 +37,9 @@ class EstimatorSettings(Section):
 
     estimator: Literal["bridge", "two_stage", "doubly_robust"] = "bridge"
     learner: Literal["splines", "boosting"] = "splines"
+    varying_accuracy: bool = True
+    interval: Literal["each_z", "pooled"] = "each_z"
+    survival: Literal["risk_difference", "hazard_difference"] = "risk_difference"
     odds_ratio_bounds: tuple[float, float] = (1.0, 2.0)
     bootstraps: int = Field(1000, ge=0, le=100_000)
 
@@ -60,6 +63,8 @@ class Proximal(EstimatorSettings, PassageSettings):
     z: tuple[Proxy, ...] = Field(min_length=1)
     condition: Name | tuple[Name, ...] = ()
     synonyms: tuple[Name, ...] | dict[Name, tuple[Name, ...]] = ()
+    note_counts: bool = True
+    missing_proxies: Literal["keep", "exclude"] = "keep"
 
     @property
     def by_role(self) -> dict[Role, dict[str, Proxy]]:
@@ -95,10 +100,10 @@ class Proximal(EstimatorSettings, PassageSettings):
     def streams(self) -> dict[str, Proxy]:
         return {name: proxy for name, proxy in self.proxies.items() if proxy.model}
 
-    @property
-    def required_streams(self) -> list[str]:
-        """Those in which a patient must have text to stay in the cohort."""
-        return list(self.streams)
+    def when_missing(self, proxy: str) -> WhenMissing:
+        if self.missing_proxies == "exclude":
+            return "exclude"
+        return "set_aside" if proxy in self.by_role["w"] else "keep"
 
     def faults(self) -> Iterator[str]:
         if len(self.z) < len(self.w):

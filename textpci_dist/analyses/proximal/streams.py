@@ -30,6 +30,7 @@ COPIED_TEXT = Check(
     "deciding",
     "Text pasted from one stream into another makes the proxies agree for the wrong reason.",
     'Set `copied_text = "remove"`.',
+    of_proxies=True,
 )
 DISTINCT_MODELS = Check(
     "distinct_models",
@@ -37,6 +38,7 @@ DISTINCT_MODELS = Check(
     "advisory",
     "One model may make the same mistake on two notes of a patient.",
     "Give `w` and `z` different models.",
+    of_proxies=True,
 )
 
 
@@ -58,9 +60,12 @@ class StreamScores(Feature):
 
     def keep_eligible(self, cohort: Cohort) -> Cohort:
         cohort = name_streams(cohort, self.settings.streams)
-        for name in self.settings.required_streams:
-            in_stream = cohort.note_index.filter(stream=name)
-            cohort = cohort.keep_patients_with(in_stream, f"Has a pre-treatment note for {name}")
+        for name in self.settings.streams:
+            in_stream, rule = cohort.note_index.filter(stream=name), self.settings.when_missing(name)
+            # A stream that nobody has is a fault, whatever its role.
+            if rule != "keep" or in_stream.is_empty():
+                step = f"Has a pre-treatment note for {name}"
+                cohort = cohort.keep_patients_with(in_stream, step, set_aside=rule == "set_aside")
         return cohort
 
     def costs(self, base: Cohort, patients: int) -> list[Cost]:
@@ -102,9 +107,11 @@ class ReadStreams(Measured):
 
     def keep_measured(self, cohort: Cohort) -> Cohort:
         """Marks and copies may have been all that a patient had in a stream."""
-        for name in self.feature.settings.required_streams:
-            if (own := self._of(cohort).filter(stream=name))["passage"].has_nulls():
-                cohort = cohort.keep_patients_with(own.drop_nulls("passage"), f"Has text of its own in {name}")
+        for name in self.feature.settings.streams:
+            own, rule = self._of(cohort).filter(stream=name), self.feature.settings.when_missing(name)
+            if rule != "keep" and own["passage"].has_nulls():
+                step = f"Has text of its own in {name}"
+                cohort = cohort.keep_patients_with(own.drop_nulls("passage"), step, set_aside=rule == "set_aside")
         return cohort
 
     def label(self, patients: pl.Series, workspace: Workspace) -> Self:
@@ -137,7 +144,9 @@ class ReadStreams(Measured):
                     if stream in self.models
                 ]
             )
-        return replace(sample, w=proxies["w"], z=proxies["z"])
+        counts = [_log_count(cohort, stream) for stream in self.models if self.feature.settings.note_counts]
+        note_counts = pl.DataFrame([count for count in counts if count.n_unique() > 1])
+        return replace(sample, w=proxies["w"], z=proxies["z"], note_counts=note_counts)
 
     def for_review(self, cohort: Cohort, results: Results) -> dict[str, pl.DataFrame]:
         return {"proxy_scores": self._of(cohort).drop_nulls("score").sort("stream", "condition", "patient")}
@@ -148,6 +157,13 @@ class ReadStreams(Measured):
     def _scores(self, cohort: Cohort, stream: str, condition: str) -> pl.Series:
         own = self.rows.filter(stream=stream, condition=condition)
         return cohort.patients.select("patient").join(own, on="patient", how="left", maintain_order="left")["score"]
+
+
+def _log_count(cohort: Cohort, stream: str) -> pl.Series:
+    """More notes give more chances of a mention. A patient with none gets the median, as lacking is a collider."""
+    counts = cohort.note_index.filter(stream=stream).group_by("patient").len()
+    own = cohort.patients.select("patient").join(counts, on="patient", how="left", maintain_order="left")["len"].log()
+    return own.fill_null(own.median() or 0).alias(f"notes in {stream}")
 
 
 def _copied_text(with_copies: int, patients: int, *, removed: bool) -> Diagnostic:
