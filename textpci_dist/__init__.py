@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from textpci_dist.api.chart_review import review as review
     from textpci_dist.api.check import check as check
     from textpci_dist.api.frames import find_confounders as find_confounders
     from textpci_dist.api.frames import proximal_effect as proximal_effect
@@ -24,6 +25,7 @@ _HOMES = {
     "find_confounders": "api.frames",
     "proximal_effect": "api.frames",
     "rank_streams": "api.streams",
+    "review": "api.chart_review",
     "run": "api.run",
     "sweep": "api.sweep",
     "poster_tables": "simulate.poster",

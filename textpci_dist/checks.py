@@ -110,3 +110,16 @@ SENSITIVITY_BAND = Check(
     "No check on the notes can see what they all miss. Only a chart review can.",
     of_proxies=True,
 )
+REVIEW_SIZE = Check(
+    "review_size",
+    "Size of the review",
+    "deciding",
+    "The correction learns from the reviewed patients how far the notes mislead. Too few give a false interval.",
+    "Fill in more of the sheet, from the top. `textpci review` with a larger `--patients` extends it.",
+)
+CALIBRATION = Check(
+    "calibrated_interval",
+    "Calibration",
+    "informing",
+    "It assumes that the outcome is biased as the controls are.",
+)

@@ -47,16 +47,18 @@ def _run(study: str, out: str, until: str = "estimation", **resources: Any) -> N
         run_until(until, study, out, **resources)
         print(f"Stopped after the stage '{until}'. Run the same study into the same folder to carry on.")
         return
-    print_summary(run(study, out, **resources).sections())
+    print_summary(run(study, out, **resources).sections(), study, out)
     print(f"Report: {out.rstrip('/')}/report.html")
 
 
 def _demo(out: str, **resources: Any) -> None:
-    from textpci_dist.api.demo import demo
+    from textpci_dist.api import demo
     from textpci_dist.report.terminal import print_summary
     from textpci_dist.simulate.patients import TRUTH
 
-    print_summary(demo(out, **resources).sections(), TRUTH)
+    for heading, study, results in demo.steps(out, **resources):
+        print(f"\n{heading}")
+        print_summary(results.sections(), study, out, TRUTH)
     print(f"Report: {out.rstrip('/')}/report.html")
 
 
@@ -89,6 +91,18 @@ def _streams(study: str, out: str, **resources: Any) -> None:
     from textpci_dist.report.terminal import print_table
 
     print_table(rank_streams(study, out, **resources))
+
+
+def _review(study: str, out: str, patients: int, **resources: Any) -> None:
+    from textpci_dist.api.chart_review import review
+    from textpci_dist.report.terminal import print_table
+
+    sample = review(study, out, patients, **resources)
+    print("How wide the 95% interval will be, by the number of patients reviewed:")
+    print_table(sample.widths)
+    charts = f"Read their notes in {sample.page}, and fill" if sample.page else "Fill"
+    print(f"The sample has {sample.patients:,} patients. {charts} in {sample.sheet} from the top.")
+    print(f"Then run the study again, with this in it:\n\n{sample.section}")
 
 
 def _simulate(out: str, notes: int, seed: int, patients: int | None) -> None:
@@ -149,6 +163,11 @@ def parser() -> argparse.ArgumentParser:
         other = commands.add_parser(name, parents=[running], help=purpose)
         other.add_argument("study", metavar="STUDY", help="the study file, in TOML")
         other.set_defaults(command=command)
+
+    review = commands.add_parser("review", parents=[running], help="draw or extend a sample of charts to review")
+    review.add_argument("study", metavar="STUDY", help="the study file, in TOML")
+    review.add_argument("--patients", type=_at_least(1), default=200, help="in all (default: %(default)s)")
+    review.set_defaults(command=_review)
 
     demo = commands.add_parser("demo", parents=[running], help="analyse a simulated hospital with a known effect")
     demo.set_defaults(command=_demo)

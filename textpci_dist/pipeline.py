@@ -18,6 +18,7 @@ from textpci_dist.estimation import Estimation
 from textpci_dist.features.feature import Feature, Measured
 from textpci_dist.report.folder import refuse_outputs_as_inputs
 from textpci_dist.results import Results
+from textpci_dist.sample import Sample
 from textpci_dist.sources.notes import Corpus
 from textpci_dist.stats.mapping import Mapper
 from textpci_dist.store.location import InputFile, Location
@@ -62,8 +63,7 @@ class Prepared:
     def jobs(self, store: Location | None = None) -> Iterator[Job]:
         """One at a time, since each holds its own matrix. With no `store`, results are not kept."""
         for task, cohort, measured, checks in self.analysed():
-            horizon = task.outcome.analysis_horizon if task.outcome else None
-            sample = replace(cohort.sample(), horizon=horizon, checks=tuple(checks))
+            sample = replace(sample_of(task, cohort), checks=tuple(checks))
             for one in measured:
                 sample = one.add_to(sample, cohort)
             work = task.analysis.estimation(sample, self.study)
@@ -84,6 +84,11 @@ class Prepared:
     def require_unchanged_inputs(self) -> None:
         for file in (file for files in self.inputs.values() for file in files):
             file.require_unchanged()
+
+
+def sample_of(task: Task[Analysis], cohort: Cohort) -> Sample:
+    """Before anything is measured from the notes."""
+    return replace(cohort.sample(), horizon=task.outcome.analysis_horizon if task.outcome else None)
 
 
 def features_of(study: Study, tasks: Sequence[Task[Analysis]]) -> dict[str, list[Feature]]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from textpci_dist.checks import SAMPLE_SIZE, Check, Diagnostic
+from textpci_dist.checks import CALIBRATION, SAMPLE_SIZE, Check, Diagnostic
 from textpci_dist.results import Results, from_log
 from textpci_dist.stats.calibration import SystematicError
 from textpci_dist.stats.wald import Z_95
@@ -25,12 +25,6 @@ NEGATIVE_CONTROLS = Check(
     "does not verify an estimate.",
     "Look for a confounder of the controls that show an effect, and add it to the covariates or the review.",
     "Choose commoner outcomes as controls.",
-)
-CALIBRATION = Check(
-    "calibrated_interval",
-    "Calibration",
-    "informing",
-    "It assumes that the outcome is biased as the controls are.",
 )
 Row = Mapping[str, Any]
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from textpci_dist.analyses import comparability
-from textpci_dist.checks import REVIEWED, Check, Diagnostic
+from textpci_dist.checks import REVIEW_SIZE, REVIEWED, Check, Diagnostic
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.stats.imputation import impute
 from textpci_dist.stats.kaplan_meier import kaplan_meier
@@ -23,13 +23,6 @@ MIN_OF_A_KIND = 10
 # For all the comparisons together. A sample that is plainly not random is far below it.
 RANDOMNESS_LEVEL = 0.005
 
-REVIEW_SIZE = Check(
-    "review_size",
-    "Size of the review",
-    "deciding",
-    "The correction learns from the reviewed patients how far the notes mislead. Too few give a false interval.",
-    "Fill in more of the sheet, from the top. `textpci review` with a larger `--patients` extends it.",
-)
 REVIEW_RANDOMNESS = Check(
     "review_randomness",
     "Randomness of the review",

@@ -16,6 +16,7 @@ def exported_tables() -> list[str]:
         "diagnostics",
         "attrition",
         "baseline",
+        "negative_controls",
         *(name for kind in registered() for name in kind.exports),
     ]
 

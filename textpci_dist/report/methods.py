@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from textpci_dist.checks import DISCHARGE_CODES, REDUNDANT_COVARIATES
+from textpci_dist.checks import CALIBRATION, DISCHARGE_CODES, REDUNDANT_COVARIATES, REVIEW_SIZE
 from textpci_dist.report import wording
 from textpci_dist.report.section import ReportSection
 from textpci_dist.report.wording import series, some
@@ -28,6 +28,7 @@ def methods(section: ReportSection, study: Study, manifest: Mapping[str, Any]) -
         *_covariates(section, study),
         f"The outcome was {outcome.column or _survival(outcome)}.",
         *section.methods(study, manifest["models"]),
+        *_corrections(section, study),
         *_checks(section),
         f"We used textpci_dist {manifest['packages']['textpci_dist']}, with seed {study.seed}.",
     ]
@@ -36,7 +37,23 @@ def methods(section: ReportSection, study: Study, manifest: Mapping[str, Any]) -
 
 def _survival(outcome: Outcome) -> str:
     landmark = f", from a landmark at {outcome.landmark:g}" if outcome.landmark else ""
-    return f"the time ({outcome.time}) to the event ({wording.event(outcome)}){landmark}"
+    horizon = f", censored at {outcome.horizon:g}" if outcome.horizon else ""
+    return f"the time ({outcome.time}) to the event ({wording.event(outcome)}){landmark}{horizon}"
+
+
+def _corrections(section: ReportSection, study: Study) -> Iterator[str]:
+    if study.review and (size := wording.finding(section.results, section.primary, REVIEW_SIZE)):
+        yield (
+            f"A chart review recorded {series(study.review.columns)} for a sample of {wording.number(size['value'])} "
+            "patients. The primary estimate adjusts for those labels: they were imputed for the other patients, and "
+            "the imputation's error in the sample was added back (Robins, Rotnitzky and Zhao, 1994). Its 95% interval "
+            "is a t interval from each patient's influence."
+        )
+    if study.patients.cluster:
+        yield f"Standard errors and resamples were clustered by {study.patients.cluster}."
+    if controls := study.outcome.controls:
+        yield f"The negative control outcomes were {series(str(control.name) for control in controls)}."
+        yield from section.messages(CALIBRATION)
 
 
 def _source(section: ReportSection, source: Source, outcome: Outcome) -> Iterator[str]:

@@ -1,6 +1,6 @@
-"""The private page on which a clinician checks what the models read."""
+"""The private pages on which a clinician checks what the models read, and reviews charts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -24,3 +24,10 @@ def review_page(private: Mapping[str, pl.DataFrame]) -> bytes:
     examples = private.get("term_examples")
     terms = [] if examples is None else examples.partition_by("comparison", "term")
     return render_page("review.html", streams=streams, terms=terms).encode()
+
+
+def charts_page(patients: pl.Series, notes: pl.DataFrame, columns: Sequence[str]) -> bytes:
+    """It is given nothing but the notes, so that the reviewer stays blind."""
+    by_patient = notes.sort("written", "category", "digest").rows_by_key("patient", named=True)
+    charts = {patient: by_patient.get(patient, []) for patient in patients}
+    return render_page("charts.html", charts=charts, columns=columns).encode()

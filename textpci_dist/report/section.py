@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic
 import polars as pl
 from matplotlib.figure import Figure
 
-from textpci_dist.checks import DISCHARGE_CODES, Check
+from textpci_dist.checks import DISCHARGE_CODES, REVIEWED, Check
 from textpci_dist.report import tables, wording
 from textpci_dist.report.figures.drawing import render
 from textpci_dist.report.figures.forest import forest
@@ -43,18 +43,27 @@ class ReportSection(Generic[Settings]):
         return self.task.comparison.benchmark if self.primary["estimand"] == "hazard_ratio" else None
 
     def label(self, row: Mapping[str, Any]) -> str:
-        name = self.method_names.get(row["method"], row["method"].replace("_", " ").capitalize())
+        names = {REVIEWED: "Corrected by review", **self.method_names}
+        name = names.get(row["method"], row["method"].replace("_", " ").capitalize())
         return f"{name}, {row['adjustment']}" if self.reference else name
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
-        """The estimates in reading order, each with its `label`, and as `origin` that of the `reference`."""
-        rows = wording.in_reading_order(self.results.estimates).rows(named=True)
+        """The estimates on the primary scale, each with its `label`, and as `origin` that of the `reference`."""
+        estimates = self.results.estimates.filter(estimand=self.primary["estimand"])
+        rows = wording.in_reading_order(estimates).rows(named=True)
         origins = {row["method"]: row["estimate"] for row in rows if row["adjustment"] == self.reference}
         for row in rows:
             row["label"] = self.label(row)
             row["origin"] = None if row["adjustment"] == self.reference else origins.get(row["method"])
         return rows
+
+    @cached_property
+    def other_scales(self) -> list[dict[str, Any]]:
+        """The first estimate on each other scale, which is its best. Its `label` names the scale."""
+        others = self.results.estimates.filter(pl.col("estimand") != self.primary["estimand"])
+        rows = others.unique("estimand", keep="first", maintain_order=True).rows(named=True)
+        return [row | {"label": wording.estimand(self.results, row).capitalize(), "origin": None} for row in rows]
 
     def of_primary(self, table: str) -> pl.DataFrame:
         return self.results.tables[table].filter(adjustment=self.primary["adjustment"])
@@ -63,7 +72,12 @@ class ReportSection(Generic[Settings]):
         return self.results.diagnostics.filter(name=check.name)["message"].to_list()
 
     def tables(self) -> dict[str, tables.FormattedTable]:
-        return {
+        optional = {
+            "other_scales": tables.other_scales(self.other_scales, self.results),
+            "negative_controls": tables.negative_controls(self.results),
+            "left": tables.who_left(self.results),
+        }
+        return {name: table for name, table in optional.items() if table.cells} | {
             "estimates": tables.estimates(self.rows, self.results),
             "diagnostics": tables.diagnostics(self.results),
             "flow": tables.flow(self.results),

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import polars as pl
+
 from textpci_dist.report import wording
-from textpci_dist.report.wording import count, interval, number
+from textpci_dist.report.wording import count, interval, number, p_value
 from textpci_dist.results import Results
 
 
@@ -39,12 +41,37 @@ def estimates(rows: Sequence[Mapping[str, Any]], results: Results) -> FormattedT
     shifts, cells = any(row["origin"] is not None for row in rows), []
     for row in rows:
         shift = None if None in (row["estimate"], row["origin"]) else row["estimate"] - row["origin"]
-        why = wording.failures(wording.checks_on(results, row)) if row["verdict"] == "fail" else ""
         numbers = number(row["estimate"]), interval(row["ci_low"], row["ci_high"]), *[number(shift)] * shifts
-        cells.append([row["label"], *numbers, Judgement(row["verdict"], why)])
+        cells.append([row["label"], *numbers, _judgement(row, results)])
     columns = ["Method", wording.ESTIMANDS[rows[0]["estimand"]].capitalize(), "95% interval", *["Shift"] * shifts]
     stressed = tuple(place for place, row in enumerate(rows) if row["primary"] and row["verdict"] != "fail")
     return FormattedTable("Estimates", [*columns, "Verdict"], f"lrr{'r' * shifts}l", cells, stressed)
+
+
+def other_scales(rows: Sequence[Mapping[str, Any]], results: Results) -> FormattedTable:
+    cells: list[list[str | Judgement]] = [
+        [row["label"], number(row["estimate"]), interval(row["ci_low"], row["ci_high"]), _judgement(row, results)]
+        for row in rows
+    ]
+    return FormattedTable("Other scales", ["Scale", "Estimate", "95% interval", "Verdict"], "lrrl", cells)
+
+
+def _judgement(row: Mapping[str, Any], results: Results) -> Judgement:
+    why = wording.failures(wording.checks_on(results, row)) if row["verdict"] == "fail" else ""
+    return Judgement(row["verdict"], why)
+
+
+def negative_controls(part: Results) -> FormattedTable:
+    cells = [
+        [row["control"], number(row["estimate"]), interval(row["ci_low"], row["ci_high"]), p_value(row["p_value"])]
+        for row in part.tables.get("negative_controls", pl.DataFrame()).rows(named=True)
+    ]
+    return FormattedTable("Negative controls", ["Outcome", "Estimate", "95% interval", "p"], "lrrr", cells)
+
+
+def who_left(part: Results) -> FormattedTable:
+    rows = part.tables["left"].select("characteristic", "stayed", "left").rows() if "left" in part.tables else []
+    return FormattedTable("Who left", ["Characteristic", "Stayed", "Left"], "lrr", rows)
 
 
 def diagnostics(part: Results) -> FormattedTable:

@@ -16,17 +16,22 @@ if TYPE_CHECKING:
     from textpci_dist.report.section import ReportSection
 
 
-def print_summary(sections: Sequence["ReportSection"], truth: Mapping[str, float] | None = None) -> None:
+def print_summary(
+    sections: Sequence["ReportSection"], study: str, out: str, truth: Mapping[str, float] | None = None
+) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     for section in sections:
+        console.print(f"\n{section.task.title}", style="bold")
+        console.print(wording.answer(section.results), style="bold", soft_wrap=True)
+        for line in filter(None, [wording.band(section.results), wording.way_to_verify(section.results, study, out)]):
+            console.print(line, soft_wrap=True)
         table = Table("Method", "Estimate", "95% interval", "Verdict", box=box.SIMPLE_HEAD)
         if truth:
             table.add_row("Truth", wording.number(truth[section.task.analysis.name]), style="bold")
-        for row in (row for row in section.rows if row["method"] not in section.secondary):
+        for row in [row for row in section.rows if row["method"] not in section.secondary] + section.other_scales:
             numbers = wording.number(row["estimate"]), wording.interval(row["ci_low"], row["ci_high"])
             shown = ("withheld", "") if row["verdict"] == "fail" else numbers
             table.add_row(row["label"], *shown, row["verdict"], style="bold" if row["primary"] else None)
-        console.print(f"\n{section.task.title}", style="bold")
         console.print(table)
         remarks = [
             f"{'Warning. ' * (check['status'] == 'warning')}{check['title']}: {check['message']}"
@@ -34,13 +39,18 @@ def print_summary(sections: Sequence["ReportSection"], truth: Mapping[str, float
         ]
         for remark in dict.fromkeys(remarks):
             console.print(remark, style="dim", soft_wrap=True)
-        console.print(wording.answer(section.results), style="bold", soft_wrap=True)
 
 
 def print_check(attrition: pl.DataFrame, arms: pl.DataFrame, streams: pl.DataFrame) -> None:
     titles, sizes = {kind.name: kind.title for kind in registered()}, arms.rows_by_key(TASK, named=True)
+    seen = set()
     for task, flow in attrition.group_by(TASK, maintain_order=True):
-        analysis, comparison, _, subgroup = task
+        analysis, comparison, outcome, subgroup = task
+        # A task's negative controls follow it.
+        if (analysis, comparison, subgroup) in seen:
+            print(f"  Negative control {outcome}: {flow['patients'][-1]:,} patients.")
+            continue
+        seen.add((analysis, comparison, subgroup))
         print(f"{titles[analysis]}: {comparison}" + (f", subgroup {subgroup}" if subgroup else ""))
         print_table(flow.select("step", "patients", "notes"))
         for row in sizes.get(task, []):

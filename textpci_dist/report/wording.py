@@ -1,12 +1,14 @@
 """Results in plain words, for the page and the terminal alike."""
 
 import math
+import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 from typing import Any
 
 import polars as pl
 
+from textpci_dist.checks import HORIZON, POPULATION, REVIEWED, SENSITIVITY_BAND, Check
 from textpci_dist.results import Results
 from textpci_dist.study.tables import Outcome
 
@@ -15,11 +17,12 @@ ESTIMANDS = {
     "risk_difference": "risk difference",
     "hazard_difference": "hazard difference",
     "hazard_ratio": "hazard ratio",
+    "rmst_difference": "difference in restricted mean survival",
     "effect": "effect",
 }
 TRUST = {
-    "pass": "No check can rule out a confounder that neither the tables nor the notes record.",
-    "unverified": "A check that it needs could not be made, so treat it as provisional.",
+    "pass": "It is adjusted for what the reviewers found in the charts, and not for what nobody recorded.",
+    "unverified": "Only the notes vouch for the notes, so treat it as provisional.",
     "fail": "The number stays in the tables, marked as failed. Do not report it as the effect.",
 }
 _LONGEST_UNBROKEN_WORD = 16
@@ -73,9 +76,19 @@ def model(record: Mapping[str, Any]) -> str:
 
 def checks_on(results: Results, estimate: Mapping[str, Any]) -> pl.DataFrame:
     """The diagnostics that bear on this estimate of one task."""
-    return results.tables["diagnostics"].filter(
-        (pl.col(key) == estimate[key]).fill_null(True) for key in ("method", "adjustment")
+    own = results.tables["diagnostics"].filter(
+        (pl.col(key) == estimate[key]).fill_null(True) for key in ("method", "adjustment", "estimand")
     )
+    return own.filter(~pl.col("of_proxies")) if estimate["method"] == REVIEWED else own
+
+
+def finding(results: Results, estimate: Mapping[str, Any], check: Check) -> Mapping[str, Any] | None:
+    return next(checks_on(results, estimate).filter(name=check.name).iter_rows(named=True), None)
+
+
+def estimand(results: Results, estimate: Mapping[str, Any]) -> str:
+    horizon = finding(results, estimate, HORIZON)
+    return ESTIMANDS[estimate["estimand"]] + (f" at a follow-up of {number(horizon['value'])}" if horizon else "")
 
 
 def headline_rows(sweep: pl.DataFrame) -> pl.DataFrame:
@@ -125,17 +138,42 @@ def failures(checks: pl.DataFrame) -> str:
 
 
 def answer(results: Results) -> str:
-    """One analysis's answer in a sentence. A failed estimate is never quoted."""
+    """One analysis's answer in brief. A failed estimate is never quoted."""
     row = primary(results)
     if row["verdict"] == "fail":
         return f"No estimate can be offered, because it failed its checks: {failures(checks_on(results, row))}."
-    trust = "it passed its checks" if row["verdict"] == "pass" else "the checks could not verify it"
+    trust = "Corrected by a chart review, it passed its checks" if row["verdict"] == "pass" else "It is unverified"
     if warnings := sum(check["status"] == "warning" for check in judged_checks(results)):
-        trust += f", with {warnings} warning{'s' if warnings > 1 else ''}"
+        trust += f", with {some(warnings, 'warning')}"
+    who = f" {population['subject']}" if (population := finding(results, row, POPULATION)) else ""
     return (
-        f"Treated against control, the {ESTIMANDS[row['estimand']]} is {number(row['estimate'])} "
-        f"(95% interval {interval(row['ci_low'], row['ci_high'])}) in {count(row['n'])} patients, and {trust}."
+        f"Treated against control, the {estimand(results, row)} is {number(row['estimate'])} "
+        f"(95% interval {interval(row['ci_low'], row['ci_high'])}) in {count(row['n'])} patients{who}. {trust}."
     )
+
+
+def band(results: Results) -> str:
+    """How far off an unverified answer could be. Empty for any other."""
+    row = primary(results)
+    if row["verdict"] != "unverified" or not (found := finding(results, row, SENSITIVITY_BAND)):
+        return ""
+    low, high = min(found["low"], row["ci_low"]), max(found["high"], row["ci_high"])
+    null = 1 if row["estimand"] == "hazard_ratio" else 0
+    return (
+        f"If the notes measure the confounder as badly as real notes can, the effect could be anywhere from "
+        f"{interval(low, high)}, which {'includes' if low <= null <= high else 'still excludes'} no effect."
+    )
+
+
+def way_to_verify(results: Results, study: str = "STUDY", out: str = "DIR") -> str:
+    """The command, where a chart review could give an answer that passes. Empty elsewhere."""
+    row = primary(results)
+    failed = checks_on(results, row).filter(verdict="fail", role="deciding")
+    if row["method"] == REVIEWED or not failed["of_proxies"].all():
+        return ""
+    purpose = "To verify it" if row["verdict"] == "unverified" else "For an answer that does not trust the proxies"
+    command = shlex.join(["textpci", "review", study, "--out", out, "--patients", "200"])
+    return f"{purpose}, have a clinician review a sample of the charts: `{command}`"
 
 
 def reading(results: Results, outcome: Outcome) -> str:
@@ -147,9 +185,10 @@ def reading(results: Results, outcome: Outcome) -> str:
     if row["ci_low"] <= null <= row["ci_high"]:
         return f"The interval includes {null}, so these data fit no effect, and also an effect in either direction."
     size, way = abs(row["estimate"] - null), "lower" if row["estimate"] < null else "higher"
+    risk_of = outcome.column or event(outcome)
     change = {
         "mean_difference": f"“{outcome.column}” is {number(size)} {way} on average",
-        "risk_difference": f"the chance of “{outcome.column}” is {100 * size:.3g} percentage points {way}",
+        "risk_difference": f"the chance of “{risk_of}” is {100 * size:.3g} percentage points {way}",
         "hazard_difference": f"the rate of “{event(outcome)}” is {way} by {number(size)} per unit of {outcome.time}",
         "hazard_ratio": f"the rate of “{event(outcome)}” at any one time is {size:.0%} {way}",
     }

@@ -12,8 +12,11 @@ from textpci_dist.simulate.writing import noticed, pick, write
 
 @dataclass(frozen=True)
 class Hospital:
+    """`conditions` holds each patient's hidden confounders, as a faultless chart review would find them."""
+
     patients: pl.DataFrame
     notes: pl.DataFrame
+    conditions: pl.DataFrame
 
 
 def simulate_hospital(n: int, seed: int) -> Hospital:
@@ -53,4 +56,4 @@ def simulate_hospital(n: int, seed: int) -> Hospital:
         tables.append(notes(category, write(style, noticed(truth["fibrillation"], rng), rng), (-30, 0)))
         # The trap: from the day of treatment on, what a note says follows the outcome.
         tables.append(notes(category, write(style, truth["stay"] > truth["stay"].median(), rng), (0, 5)))
-    return Hospital(patients, pl.concat(tables))
+    return Hospital(patients, pl.concat(tables), truth.select(patients["patient_id"], "fibrillation", *PLANTED))

@@ -37,6 +37,11 @@ class AnalysisSettings(Section):
     name: ClassVar[str]
     title: ClassVar[str]
     exports: ClassVar[tuple[str, ...]] = ()
+    gives_a_ratio: ClassVar[bool] = False
+
+    def named_confounders(self) -> list[str]:
+        """What a chart review should record."""
+        return []
 
     def variables(self) -> list[Variable]:
         return []

@@ -22,6 +22,7 @@ class DiscoveryAnalysis(Confounders, Analysis):
     name = "confounders"
     title = "Confounder discovery"
     exports = ("terms", "balance", "rmst", "curves")
+    gives_a_ratio = True
 
     def variables(self) -> list[Variable]:
         banned = {name.lower() for name in self.ban}

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from textpci_dist.analyses.confounders import checks, figures
 from textpci_dist.analyses.confounders.analysis import DiscoveryAnalysis
 from textpci_dist.analyses.confounders.note_terms import UNUSED_BANS
-from textpci_dist.analyses.confounders.selection import MAJORITY, OUTCOME_FOLDS, TREATMENT_FOLDS
+from textpci_dist.analyses.confounders.selection import OUTCOME_FOLDS, STABLE_SHARE, TREATMENT_FOLDS
 from textpci_dist.analyses.confounders.settings import Confounders
 from textpci_dist.report import wording
 from textpci_dist.report.section import ReportSection
@@ -74,14 +74,15 @@ class DiscoverySection(ReportSection[DiscoveryAnalysis]):
             yield from self.messages(UNUSED_BANS)
         if settings.force:
             yield f"We always adjusted for {series(settings.force)}."
-        chosen = candidates.filter(pl.max_horizontal(pl.col("^.*_frequency_for_union$")) > MAJORITY)
         yield (
             f"The covariates and {some(len(candidates), 'candidate')} entered a logistic Lasso for the treatment "
             f"({TREATMENT_FOLDS} folds) and a Cox Lasso for survival ({OUTCOME_FOLDS} folds), "
             f"cross-validated {some(settings.repeats, 'time')}. "
-            f"The primary estimate is from a Cox model with robust variance, adjusted for the covariates and for the "
-            f"{some(len(chosen), 'candidate')} that either Lasso chose at {settings.union_lambda} "
-            "in most repeats. Its interval takes no account of that selection."
+            f"The hazard ratio is from a Cox model with robust variance, adjusted for the covariates and for the "
+            f"{some(len(candidates.filter('in_union')), 'candidate')} that either Lasso chose at {settings.union_lambda} "
+            f"in most repeats, or both at {settings.intersection_lambda} in {STABLE_SHARE:.0%} of them. Its interval "
+            "takes no account of that selection. The differences in risk and in restricted mean survival, over the "
+            "whole cohort, are cross-fitted doubly robust estimates with the same adjustment."
         )
         best = ", the model that best balanced the arms" if settings.propensity == "best" else ""
         yield (

@@ -41,6 +41,9 @@ class ProximalAnalysis(Proximal, Analysis):
             if proxy.column
         ]
 
+    def named_confounders(self) -> list[str]:
+        return list(self.conditions)
+
     def reads_notes(self, study: Study) -> bool:
         return bool(self.streams)
 

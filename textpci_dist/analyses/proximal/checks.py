@@ -9,6 +9,7 @@ from textpci_dist.analyses import comparability
 from textpci_dist.analyses.proximal.design import ProximalDesign
 from textpci_dist.analyses.proximal.fit import ProximalFit
 from textpci_dist.analyses.proximal.regressions import Specification
+from textpci_dist.analyses.proximal.terms import ProxyTerms
 from textpci_dist.checks import REDUNDANT_COVARIATES, SAMPLE_SIZE, Check, Diagnostic
 from textpci_dist.stats.influence import INDEPENDENT, Clusters, Effect
 from textpci_dist.stats.iv import Equations, first_stage_f
@@ -172,14 +173,17 @@ def strong_z(design: ProximalDesign) -> list[int]:
     ]
 
 
-def spare_z(design: ProximalDesign) -> list[int]:
-    """The places of the Zs without which the others are still strong."""
-    w, z = design.w.scores, design.z.scores
-    return [
-        place
-        for place in range(z.shape[1] if z.shape[1] > w.shape[1] else 0)
-        if strength(w, np.delete(z, place, 1), design.exogenous, design.clusters).min() >= MIN_FIRST_STAGE_F
-    ]
+def spare_z(design: ProximalDesign, terms: ProxyTerms) -> list[int]:
+    """The places of the Zs without which the others are still strong: overall, and for every term in each arm."""
+    w, z, arms = design.w.scores, design.z.scores, (design.a == 1, design.a == 0)
+
+    def is_spare(place: int) -> bool:
+        overall = strength(w, np.delete(z, place, 1), design.exogenous, design.clusters)
+        others = terms.z[:, terms.of_z != place]
+        in_arms = (strength(terms.w[arm], others[arm], with_intercept(design.c[arm])) for arm in arms)
+        return overall.min() >= MIN_FIRST_STAGE_F and all(one.min() >= MIN_ARM_F for one in in_arms)
+
+    return list(filter(is_spare, range(z.shape[1]))) if z.shape[1] > w.shape[1] else []
 
 
 def overidentification(fit: ProximalFit, *, has_strong_spare: bool) -> Diagnostic:

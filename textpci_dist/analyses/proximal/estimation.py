@@ -47,7 +47,7 @@ def analyse(
         found.append(follow_up)
     design, on_who_left = _with_proxies(everyone)
     on_strength, identified, terms = _strength(design, settings)
-    spare_z = checks.spare_z(design) if terms and settings.interval == "each_z" else []
+    spare_z = checks.spare_z(design, terms) if terms and settings.interval == "each_z" else []
     fit = ProximalFit.of(design, settings, seed, terms, identified=identified, spare_z=spare_z)
     draws, on_validity = _test_and_resample(design, fit, settings, seed, mapper)
     on_the_design = filter(None, (check(design) for check in checks.ON_THE_DESIGN))

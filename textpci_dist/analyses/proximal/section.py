@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 import polars as pl
 from matplotlib.figure import Figure
 
-from textpci_dist.analyses.proximal import checks, figures
+from textpci_dist.analyses.proximal import checks, figures, missing
 from textpci_dist.analyses.proximal.analysis import ProximalAnalysis
 from textpci_dist.analyses.proximal.odds_ratio import ODDS_RATIO
+from textpci_dist.checks import HORIZON, POPULATION
 from textpci_dist.report import wording
 from textpci_dist.report.section import ReportSection
 from textpci_dist.report.wording import series, some
@@ -44,7 +45,7 @@ class ProximalSection(ReportSection[ProximalAnalysis]):
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
         curve = self.results.tables.get("sensitivity", pl.DataFrame())
-        is_offered = len(curve) and self.primary["verdict"] != "fail"
+        is_offered = len(curve) and self.primary["verdict"] == "unverified"
         return super().figures() | ({"sensitivity": partial(figures.sensitivity, curve)} if is_offered else {})
 
     def sweep_columns(self) -> dict[str, float | str | None]:
@@ -66,7 +67,9 @@ class ProximalSection(ReportSection[ProximalAnalysis]):
             yield f"Proxy {role.upper()} came from {series(readings)}."
         if settings.streams:
             yield from self._reading(conditions)
-        estimand = wording.ESTIMANDS[self.primary["estimand"]]
+        for check in (missing.MISSING_Z, missing.WEIGHTED_BACK, POPULATION, checks.VARYING_ACCURACY):
+            yield from self.messages(check)
+        estimand = wording.estimand(self.results, self.primary)
         if self.primary["estimate"] is None:
             yield f"The data did not allow the {estimand} to be estimated."
             return
@@ -74,13 +77,16 @@ class ProximalSection(ReportSection[ProximalAnalysis]):
         if self.primary["estimand"] == "hazard_difference":
             model = linear_model = "an instrumented additive hazards model"
         how = _ESTIMATORS[settings.estimator].format(model=model, linear_model=linear_model, learner=settings.learner)
-        yield f"We estimated the {estimand} {how}."
+        yield f"From the proxies, we estimated the {estimand} {how}."
+        if wording.finding(self.results, self.primary, HORIZON):
+            yield "Censoring was allowed for by augmented inverse-probability weights."
         if settings.bootstraps:
             held = " (of its influence function, with no model refitted)" * (settings.estimator == "doubly_robust")
-            yield f"The 95% interval is from the percentiles of {settings.bootstraps:,} bootstrap resamples{held}."
+            yield f"Its 95% interval is from the percentiles of {settings.bootstraps:,} bootstrap resamples{held}."
             yield from self.messages(checks.HELD_TERMS)
         else:
-            yield "The 95% interval is a Wald interval, from the robust (HC0) standard error."
+            yield "Its 95% interval is a Wald interval, from the robust (HC0) standard error."
+        yield from self.messages(checks.EACH_Z)
 
     def _reading(self, conditions: Mapping[str, tuple[str, ...]]) -> Iterator[str]:
         settings = self.task.analysis
@@ -96,4 +102,6 @@ class ProximalSection(ReportSection[ProximalAnalysis]):
         others = ", and likewise for each other condition" if len(conditions) > 1 else ""
         yield f"From each patient's stream a model read {text}, cut to fit {limit}its context."
         yield f"It was asked “{prompt}”{others}, and its probability of Yes against No was the proxy."
+        if settings.note_counts:
+            yield "The log of each stream's count of notes was a covariate, where it varied."
         yield f"Text copied between streams was {'removed' if settings.copied_text == 'remove' else 'kept'}."

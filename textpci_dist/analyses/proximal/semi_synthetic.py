@@ -53,7 +53,8 @@ def simulate(
         own = estimator.model_copy(update={"bootstraps": bootstraps})
         return analyse(replace(design, a=a, y=y, cases=None), own, seed, about_the_text=sample.checks)
 
-    estimates = summarise_draws(pl.concat(draw(n, 0).estimates for n in range(settings.draws)), settings.effect)
+    draws = pl.concat(draw(number, 0).estimates for number in range(settings.draws))
+    estimates = summarise_draws(draws.with_columns(truth=settings.effect))
     # The heuristic reads neither treatment nor outcome, so it is the same in every draw.
     heuristic = draw(0, estimator.bootstraps).tables["diagnostics"].filter(name=ODDS_RATIO.name)
     checks = Results.of(diagnostics=[*_odds_ratios_given_truth(design), *_accuracies(design), *sample.checks])

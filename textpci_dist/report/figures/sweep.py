@@ -33,7 +33,9 @@ def sweep_figure(table: pl.DataFrame, labels: Sequence[str], contrasts: Mapping[
                     0.01, place, "no estimate", color=drawing.ALARM, va="center", transform=axes.get_yaxis_transform()
                 )
                 continue
-            others = compared.filter(pl.col(key).eq_missing(row[key]) for key in ("cell", *TASK) if key in row)
+            others = compared.filter(
+                pl.col(key).eq_missing(row[key]) for key in ("cell", "estimand", *TASK) if key in row
+            )
             marks = [
                 (row, -0.12, _TONES[row["verdict"]], "o"),
                 *((other, 0.18, drawing.MUTED, "s") for other in others.rows(named=True)),
