@@ -18,11 +18,13 @@ class Imputation:
     """Each label's `mean` and `sd` (n, q), and the `correlation` (q, q) of their errors.
 
     No patient's own label enters their prediction, so the sample's errors are as large as anyone else's.
+    `coefficients` is the effective number that the largest model fitted.
     """
 
     mean: np.ndarray
     sd: np.ndarray
     correlation: np.ndarray
+    coefficients: float
 
 
 def impute(labels: np.ndarray, key: np.ndarray, many: np.ndarray) -> Imputation:
@@ -31,27 +33,29 @@ def impute(labels: np.ndarray, key: np.ndarray, many: np.ndarray) -> Imputation:
     key, many = with_intercept(standardised(key)), standardised(many)
     key[:, 0] = _FREE_INTERCEPT
     designs = [np.hstack([key, many / np.sqrt(penalty)]) for penalty in _PENALTIES[: None if many.size else 1]]
-    means, sds = [], []
+    means, sds, sizes = [], [], []
     for label in labels[known].T:
         is_flag = np.isin(label, (0, 1)).all()
-        predictions = (_logistic(x, known, label) if is_flag else _linear(x, known, label) for x in designs)
-        means.append(mean := min(predictions, key=lambda own: np.sum((label - own[known]) ** 2)))
+        fits = (_logistic(x, known, label) if is_flag else _linear(x, known, label) for x in designs)
+        mean, size = min(fits, key=lambda fit: np.sum((label - fit[0][known]) ** 2))
+        means.append(mean)
+        sizes.append(size)
         sds.append(np.sqrt(mean * (1 - mean)) if is_flag else np.full(len(mean), np.std(label - mean[known])))
     errors = standardised(labels[known] - np.column_stack(means)[known])
-    return Imputation(np.column_stack(means), np.column_stack(sds), errors.T @ errors / len(errors))
+    return Imputation(np.column_stack(means), np.column_stack(sds), errors.T @ errors / len(errors), max(sizes))
 
 
-def _logistic(x: np.ndarray, known: np.ndarray, label: np.ndarray) -> np.ndarray:
-    """One Newton step takes each patient out of the fit (Rad and Maleki, 2020)."""
+def _logistic(x: np.ndarray, known: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, float]:
+    """The predictions, and the total leverage. One Newton step takes each patient out of the fit (Rad and Maleki, 2020)."""
     fit = fit_logistic(label, x[known], ridge=1)
     chance, reach = expit(fit.logit), np.sum(x[known] @ fit.covariance * x[known], axis=1)
-    log_odds = x @ fit.beta
-    log_odds[known] -= reach * (label - chance) / (1 - reach * chance * (1 - chance))
-    return expit(log_odds)
+    log_odds, leverage = x @ fit.beta, reach * chance * (1 - chance)
+    log_odds[known] -= reach * (label - chance) / (1 - leverage)
+    return expit(log_odds), float(leverage.sum())
 
 
-def _linear(x: np.ndarray, known: np.ndarray, label: np.ndarray) -> np.ndarray:
+def _linear(x: np.ndarray, known: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, float]:
     solver = np.linalg.solve(x[known].T @ x[known] + np.eye(x.shape[1]), x[known].T)
     predicted, leverage = label.mean() + x @ (solver @ (label - label.mean())), np.sum(x[known] * solver.T, axis=1)
     predicted[known] = label - (label - predicted[known]) / (1 - leverage)
-    return predicted
+    return predicted, float(leverage.sum())

@@ -9,7 +9,7 @@ import numpy as np
 
 from textpci_dist.stats.influence import INDEPENDENT, Clusters
 from textpci_dist.stats.linear import REDUNDANT_SHARE, residuals
-from textpci_dist.stats.moments import OutcomeEquations
+from textpci_dist.stats.moments import MeanOutcome, OutcomeEquations
 from textpci_dist.stats.wald import ChiSquare
 
 _WELL_CONDITIONED = 1e7
@@ -66,14 +66,29 @@ class Equations:
         """Hansen's test that the instruments agree.
 
         Only the combinations of instruments that are unrelated to x can disagree, so this is a robust score test
-        on those. It equals the J of two-step GMM, and needs no inverse as large as the covariates.
+        on those. A mean's residuals are LIML's: with those of two-stage least squares, instruments of middling
+        strength are rejected nearly twice too often.
         """
         # A hazard's equations have no intercept.
         x, q = ([column for column in columns if self._varies[column]] for columns in (x, q))
         spare = len(q) - len(x)
-        moments = self.fit(x, q).moments @ np.linalg.svd(self.gram[np.ix_(q, x)])[0][:, -spare:]
+        beta = self._liml(x, q) if isinstance(self.outcome, MeanOutcome) else self.solve(x, q)[0]
+        moments = self.outcome.moments(self.v[:, q], self._combined(x, beta))
+        moments = moments @ np.linalg.svd(self.gram[np.ix_(q, x)])[0][:, -spare:]
         total, shares = moments.sum(axis=0), clusters.totals(moments)
         return ChiSquare(float(total @ inverse(shares.T @ shares) @ total), spare)
+
+    def _liml(self, x: list[int], q: list[int]) -> np.ndarray:
+        """The coefficients whose residual has the least share of its variance explained by the instruments."""
+        columns = [*x, -1]
+        # In units of each column's size, so that the outcome's own unit cannot pass for rounding error.
+        size = np.sqrt(np.diag(self.gram)[columns])
+        total = self.gram[np.ix_(columns, columns)] / np.outer(size, size)
+        explained = _normal_equations(self.gram, columns, q)[1] / np.outer(size, size)
+        spread, axes = np.linalg.eigh(total)
+        whitened = axes[:, spread > REDUNDANT_SHARE**2] / np.sqrt(spread[spread > REDUNDANT_SHARE**2])
+        normal = explained - np.linalg.eigvalsh(whitened.T @ explained @ whitened)[0] * total
+        return inverse(normal[:-1, :-1]) @ normal[:-1, -1] * size[-1] / size[:-1]
 
     def _combined(self, columns: list[int], weights: np.ndarray) -> np.ndarray:
         """The weighted sum of these columns, with no copy of them."""

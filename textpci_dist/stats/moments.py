@@ -54,7 +54,7 @@ class HazardOutcome:
 
     def moments(self, q: np.ndarray, fitted: np.ndarray) -> np.ndarray:
         weight = self.weight
-        at_risk = self._at_risk(weight)
+        at_risk = self._at_risk(weight).clip(1e-300)
         means, own = self._at_risk(q.T * weight) / at_risk, self._place
         deaths = np.add.reduceat(weight * self.event, self._firsts)
         baseline = (deaths - self._at_risk(weight * fitted) * self._gaps) / at_risk

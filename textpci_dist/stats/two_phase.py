@@ -22,14 +22,15 @@ _WEIGHTLESS = 1e-8
 class TwoPhase:
     """Rows for an estimator: each is a copy of one `patient`, in order, with `labels` (rows, q) and a `weight`.
 
-    `multiplier` turns the rows' influence into that of the corrected estimate.
+    `multiplier` turns the rows' influence into that of the corrected estimate, and `inflation` is the variance's
+    small-sample correction.
     """
 
     patient: np.ndarray
     labels: np.ndarray
     weight: np.ndarray
     multiplier: np.ndarray
-    sampled: np.ndarray
+    inflation: float
 
     @classmethod
     def of(cls, labels: np.ndarray, imputation: Imputation) -> Self:
@@ -47,7 +48,9 @@ class TwoPhase:
         weight = by_row(1, 0 if sampled.all() else _WEIGHTLESS / (2 * q), 1 / (2 * q))
         multiplier, used = by_row(stands_for, (1 - stands_for) / _WEIGHTLESS, 1), weight > 0
         rows = np.concatenate([labels[:, None], imputed], axis=1)
-        return cls(np.nonzero(used)[0], rows[used], weight[used], multiplier[used], sampled)
+        # Each reviewed patient's label enters the others' imputations, so their errors are not quite independent.
+        inflation = 1 + (1 - sampled.mean()) * imputation.coefficients / sampled.sum()
+        return cls(np.nonzero(used)[0], rows[used], weight[used], multiplier[used], inflation)
 
     def corrected(self, on_rows: Effect, clusters: Clusters) -> Effect:
         """From the estimator's effect on the rows to the corrected one, with one influence a patient."""
@@ -55,4 +58,4 @@ class TwoPhase:
         value, influence = on_rows.value + float(influence.sum()), influence - influence.mean()
         # Satterthwaite's: a variance that rests on the few patients whom the imputation got wrong is itself unsure.
         df = float(np.sum(influence**2) ** 2 / np.sum(influence**4).clip(1e-300))
-        return Effect(value, influence, clusters, max(df, 1))
+        return Effect(value, influence * np.sqrt(self.inflation), clusters, max(df, 1))

@@ -79,10 +79,11 @@ class DiscoverySection(ReportSection[DiscoveryAnalysis]):
             f"({TREATMENT_FOLDS} folds) and a Cox Lasso for survival ({OUTCOME_FOLDS} folds), "
             f"cross-validated {some(settings.repeats, 'time')}. "
             f"The hazard ratio is from a Cox model with robust variance, adjusted for the covariates and for the "
-            f"{some(len(candidates.filter('in_union')), 'candidate')} that either Lasso chose at {settings.union_lambda} "
-            f"in most repeats, or both at {settings.intersection_lambda} in {STABLE_SHARE:.0%} of them. Its interval "
-            "takes no account of that selection. The differences in risk and in restricted mean survival, over the "
-            "whole cohort, are cross-fitted doubly robust estimates with the same adjustment."
+            f"{some(len(candidates.filter('in_union')), 'candidate')} that either Lasso chose at "
+            f"{settings.union_lambda} in most repeats, or both at {settings.intersection_lambda} in "
+            f"{STABLE_SHARE:.0%} of them. Its interval takes no account of that selection. The differences in risk "
+            "and in restricted mean survival, over the whole cohort, are cross-fitted doubly robust estimates with "
+            "the same adjustment."
         )
         best = ", the model that best balanced the arms" if settings.propensity == "best" else ""
         yield (

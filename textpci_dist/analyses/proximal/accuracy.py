@@ -26,15 +26,14 @@ DEPENDENCE = Check(
 
 def concordance(score: np.ndarray, truth: np.ndarray) -> float:
     """The AUC; for a measured truth, the share of pairs that differ in it which the score puts in the same order."""
-    from scipy.stats import somersd
+    from scipy.stats import kendalltau
 
-    return float((1 + somersd(truth, score).statistic) / 2) if len(np.unique(truth)) > 2 else _auc(score, truth)
-
-
-def _auc(score: np.ndarray, truth: np.ndarray) -> float:
-    from sklearn.metrics import roc_auc_score
-
-    return float(roc_auc_score(truth, score))
+    # By way of Kendall's τ, since SciPy's `somersd` takes minutes for a few hundred distinct values.
+    untied_scores, untied_truths = (
+        len(values) ** 2 - np.sum(np.unique(values, return_counts=True)[1] ** 2) for values in (score, truth)
+    )
+    somers_d = kendalltau(score, truth).statistic * np.sqrt(untied_scores / untied_truths) if untied_scores else 0
+    return float((1 + somers_d) / 2)
 
 
 def against_the_review(design: ProximalDesign) -> Iterator[Diagnostic]:

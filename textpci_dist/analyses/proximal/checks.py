@@ -186,16 +186,19 @@ def spare_z(design: ProximalDesign, terms: ProxyTerms) -> list[int]:
     return list(filter(is_spare, range(z.shape[1]))) if z.shape[1] > w.shape[1] else []
 
 
-def overidentification(fit: ProximalFit, *, has_strong_spare: bool) -> Diagnostic:
+def overidentification(design: ProximalDesign, fit: ProximalFit, strong: list[int]) -> Diagnostic:
     """Hansen's J, whose p-value is the finding's value."""
     if (model := fit.tested_model) is None:
         return OVERIDENTIFICATION(None, "There is no two-stage estimate to test.")
     if len(model.q) == len(model.x):
         message = "Testing whether the proxies agree needs more Z than W. Add a stream to `z`."
         return OVERIDENTIFICATION(None, message)
-    test = fit.regressions.equations.hansen_j(model.x, model.q, fit.regressions.clusters)
+    equations, complete = fit.regressions.equations, _with_every_z(design, strong)
+    if complete is not None and not complete.all():
+        equations = Equations(replace(equations.outcome, weight=design.weight * complete), equations.v)
+    test = equations.hansen_j(model.x, model.q, design.clusters)
     agree = test.p_value >= VALIDITY_LEVEL
-    if agree and not has_strong_spare:
+    if agree and len(strong) <= len(design.w.names):
         message = "The spare Z says too little about W to disagree with anything, so its agreement shows nothing."
         return OVERIDENTIFICATION(None, message, test.p_value)
     meaning = "agree on the effect" if agree else "give different effects, so at least one is not valid"
@@ -209,9 +212,8 @@ def w_and_treatment(design: ProximalDesign, fit: ProximalFit, strong: list[int])
     The test is one-sided, in the direction of W's own association with the treatment: a doctor who reads a Z, which
     is allowed, moves it the other way.
     """
-    model, complete = fit.tested_model, design.z.recorded[:, strong].all(axis=1)
-    enough = min(np.sum(complete & (design.a == arm)) for arm in (0, 1)) >= MIN_ARM + design.c.shape[1]
-    if model is None or len(design.w.names) > 1 or len(strong) < 2 or not enough:
+    model, complete = fit.tested_model, _with_every_z(design, strong)
+    if model is None or len(design.w.names) > 1 or len(strong) < 2 or complete is None:
         return W_AND_TREATMENT(None, "The proxies do not allow this test.")
     outcome, of_z = MeanOutcome(design.w.scores[:, 0], design.weight * complete), fit.regressions.of_z
     on_w = replace(fit.regressions, equations=Equations(outcome, fit.regressions.equations.v))
@@ -230,6 +232,13 @@ def w_and_treatment(design: ProximalDesign, fit: ProximalFit, strong: list[int])
     passed = p_value >= VALIDITY_LEVEL
     meaning = "no more than the confounder explains" if passed else "more than the confounder explains"
     return W_AND_TREATMENT(passed, f"{design.w.names[0]} goes with the treatment {meaning} (the value is p).", p_value)
+
+
+def _with_every_z(design: ProximalDesign, places: list[int]) -> np.ndarray | None:
+    """The patients to test on, if each arm has enough. A filled-in Z can fail a test that the real one passes."""
+    complete = np.asarray(design.z.recorded[:, places].all(axis=1))
+    fewest = min(np.sum(complete & (design.a == arm)) for arm in (0, 1))
+    return complete if fewest >= MIN_ARM + design.c.shape[1] else None
 
 
 def bootstrap_failures(method: str, share: float) -> Diagnostic:

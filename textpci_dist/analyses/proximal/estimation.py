@@ -105,7 +105,7 @@ def _test_and_resample(
     draws = bootstrap(
         fit, refits, [one for one in ratios if isinstance(one, OddsRatio)], settings.bootstraps, seed, mapper
     )
-    agreement = checks.overidentification(fit, has_strong_spare=len(strong) > len(design.w.names))
+    agreement = checks.overidentification(design, fit, strong)
     found = [agreement, checks.w_and_treatment(design, fit, strong)]
     for ratio in ratios:
         if isinstance(ratio, OddsRatio):
