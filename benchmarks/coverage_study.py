@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("--cases", required=True, type=Path)
     parser.add_argument("--out", required=True, type=Path)
     parser.add_argument("--only", nargs="+", metavar="SCENARIO", help="those whose names begin so")
-    parser.add_argument("--draws", type=int, help="default: 500 for proximal inference and 200 for discovery")
+    parser.add_argument("--draws", type=int, help="in place of each scenario's own number")
     options = parser.parse_args()
     options.out.mkdir(exist_ok=True)
     os.environ |= {"OMP_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}

@@ -134,9 +134,8 @@ def scenarios(cases: Path, out: Path) -> Iterator[Scenario]:
         "proportional_hazards_censored": (partial(_randomly_censored, cases), {}),
         "doctor_reads_moved_to_z": (named("doctor_reads"), {"w": "z1", "z": ["w", "z2"]}),
         "stroke_trial": (partial(_confounded_trial, cases), {}),
-        "valid_pooled": (named("valid"), {"interval": "pooled", "varying_accuracy": False}),
     }
-    for name in ("valid", "accuracy_by_site", "missing_stream", "hospitals", "shared_author"):
+    for name in ("valid", "missing_stream", "hospitals", "shared_author"):
         generate, settings = proximal[name]
         proximal[f"bootstrap_{name}"] = generate, settings | {"bootstraps": 1000}
     for name, (generate, settings) in proximal.items():

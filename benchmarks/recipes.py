@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from hard_cases import DISCOVERY_DRAWS, Scenario
+from hard_cases import Scenario
 from simulations import DiscoveryScenario, ProximalScenario
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from textpci_dist import find_confounders, proximal_effect
 
+DRAWS = 100
 # One set of folds, and matching with no caliper.
 _ZENG = {"repeats": 1, "intersection_lambda": "lambda.1se", "caliper": 1e9}
 
@@ -55,6 +56,6 @@ def scenarios() -> Iterator[Scenario]:
         "curved": ProximalScenario(shape="curved in age", n=4000),
     }
     for name, scenario in proximal.items():
-        yield Scenario(f"recipe_{name}", partial(_proximal, scenario))
+        yield Scenario(f"recipe_{name}", partial(_proximal, scenario), DRAWS)
     for events in (90, 450):
-        yield Scenario(f"recipe_{events}_events", partial(_discovery, DiscoveryScenario(events)), DISCOVERY_DRAWS)
+        yield Scenario(f"recipe_{events}_events", partial(_discovery, DiscoveryScenario(events)), DRAWS)

@@ -1,13 +1,14 @@
 import polars as pl
 
 from tests.support import table
-from textpci_dist.cohort.baseline import baseline_table
+from textpci_dist.cohort.baseline import baseline_tables
 from textpci_dist.cohort.cohort import Cohort
 
 
 def described(treated, values):
     patients = pl.DataFrame({"treated": treated})
-    return baseline_table(Cohort(table(), patients, variables={"covariates": pl.DataFrame({"x": values})})).rows()
+    cohort = Cohort(table(), patients, variables={"covariates": pl.DataFrame({"x": values})})
+    return baseline_tables(cohort)["baseline"].rows()
 
 
 def test_a_tiny_arm_cannot_be_had_by_subtraction():

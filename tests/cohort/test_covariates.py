@@ -3,7 +3,7 @@ import polars as pl
 
 from tests.support import table
 from textpci_dist.cohort import patients
-from textpci_dist.cohort.baseline import baseline_table
+from textpci_dist.cohort.baseline import baseline_tables
 from textpci_dist.cohort.variables import add_covariates
 from textpci_dist.errors import Faults
 from textpci_dist.study.tables import Patients
@@ -46,7 +46,7 @@ def test_the_cohort_table_withholds_small_counts_and_what_would_reveal_them():
     cohort = cohort_of({"site": site}).with_values(
         {"treated": place < 30, "time": place * 1.0, "event": place % 30 < 27}
     )
-    assert baseline_table(cohort).rows() == [
+    assert baseline_tables(cohort)["baseline"].rows() == [
         ("Patients", "30", "30"),
         ("site: a, n (%)", "20 (66.7%)", "10 (33.3%)"),
         ("site: b, n (%)", "withheld", "10 (33.3%)"),

@@ -40,9 +40,12 @@ def test_confounders_are_found_and_the_bias_removed():
     terms = results.terms
     assert {"x0", "x1"} <= set(terms.filter("in_intersection")["term"])
     assert {"x0", "x1", "x2", "x3"} <= set(terms.filter("in_union")["term"])
-    assert len(results.estimates) == 16
+    assert len(results.estimates) == 19
     assert estimate(results, "cox", "structured")["ci_low"] > 1
-    assert (primary(results)["ci_low"] < 1 < primary(results)["ci_high"], primary(results)["verdict"]) == (True, "pass")
+    assert (primary(results)["ci_low"] < 1 < primary(results)["ci_high"], primary(results)["verdict"]) == (
+        True,
+        "unverified",
+    )
     union = terms.filter("in_union", ~pl.col("structured"))["term"]
     assert primary(results)["estimate"] == pytest.approx(lifelines_ratio(FRAME, ["age", *union]), rel=1e-5)
 
@@ -124,12 +127,53 @@ def test_a_term_seen_only_in_survivors_has_no_hazard_ratio():
 def test_a_small_category_with_no_event_does_not_withhold_the_answer():
     results = analyse(FRAME.with_columns(rare=~pl.col("died") & (ROW % 50 == 0)), covariates=["age", "rare"])
     assert "struct:rare" in diagnostic(results, "separation", **PRIMARY)["message"]
-    assert primary(results)["verdict"] == "pass"
+    assert primary(results)["verdict"] == "unverified"
 
 
 def test_an_arm_with_no_event_has_no_hazard_ratio():
     results = analyse(FRAME.with_columns(died=pl.col("died") & ~pl.col("a")))
-    assert set(results.estimates.select("estimate", "verdict").rows()) == {(None, "fail")}
+    assert set(results.estimates["verdict"]) == {"fail"}
+    assert results.estimates.filter(estimand="hazard_ratio")["estimate"].count() == 0
+
+
+def test_events_that_all_fall_at_the_last_time_give_no_interval():
+    results = analyse(FRAME.with_columns(days=pl.when("died").then(2000).otherwise("days")), candidates=[])
+    assert (primary(results)["ci_low"], primary(results)["verdict"]) == (None, "fail")
+    assert "one last time" in diagnostic(results, "separation", **PRIMARY)["message"]
+
+
+def test_the_primary_set_holds_the_intersection():
+    terms = analyse(FRAME.head(500)).terms
+    assert terms["in_intersection"].any()
+    assert terms.filter("in_intersection")["in_union"].all()
+
+
+@pytest.mark.parametrize(("share", "verdict"), [(0.33, "pass"), (0.27, "pass"), (0.1, "pass"), (0.03, "fail")])
+def test_overlap_falls_smoothly_with_one_strong_confounder(share, verdict):
+    frame = FRAME.with_columns(sick=ROW % 2 == 0, a=(100 * share > ROW // 2 % 100) ^ (ROW % 2 == 0))
+    found = diagnostic(analyse(frame, covariates=["sick"], candidates=[]), "overlap", **PRIMARY)
+    assert (found["value"], found["verdict"]) == (pytest.approx(4 * share * (1 - share), abs=0.01), verdict)
+
+
+def test_matching_keeps_a_covariate_balanced_where_the_treated_outnumber_controls_in_one_stratum():
+    rng = np.random.default_rng(0)
+    sick, age = rng.random(len(FRAME)) < 0.3, rng.normal(size=len(FRAME))
+    frame = FRAME.with_columns(sick=sick, age=age, a=rng.random(len(FRAME)) < np.where(sick, 0.75, 0.2))
+    results = analyse(frame, covariates=["sick", "age"], candidates=[])
+    assert diagnostic(results, "balance", subject="matching, structured")["value"] < 0.1
+
+
+def test_the_marginal_estimates_cover_a_known_risk_difference_and_restricted_mean():
+    rng, n = np.random.default_rng(0), 8000
+    age = rng.normal(size=n)
+    a, rate = rng.random(n) < 1 / (1 + np.exp(-age)), np.exp(0.8 * age)
+    death, lost = rng.exponential(1 / (rate * 0.5**a)), rng.exponential(2 * np.exp(-0.5 * age))
+    frame = pl.DataFrame({"a": a, "age": age, "days": np.minimum(death, lost), "died": death < lost})
+    risks = [-np.expm1(-rate * ratio) for ratio in (0.5, 1)]
+    truths = np.mean(risks[0] - risks[1]), np.mean(risks[0] / (0.5 * rate) - risks[1] / rate)
+    rows = analyse(frame, candidates=[], horizon=1).estimates.filter(method="doubly_robust").rows(named=True)
+    for row, truth in zip(rows, truths, strict=True):
+        assert abs(row["estimate"] - truth) < 2.5 * row["se"] < abs(truth) / 3
 
 
 def test_events_coded_1_and_2_need_a_setting():
@@ -172,7 +216,7 @@ def test_a_term_that_gives_away_the_treatment_fails_until_it_is_banned():
     results = analyse(frame)
     assert "x9" in diagnostic(results, "treatment_giveaway", **PRIMARY)["message"]
     assert primary(results)["verdict"] == "fail"
-    assert primary(analyse(frame, ban=["x9"]))["verdict"] == "pass"
+    assert primary(analyse(frame, ban=["x9"]))["verdict"] == "unverified"
 
 
 def test_too_few_events_for_the_model_fail_it():
@@ -181,10 +225,11 @@ def test_too_few_events_for_the_model_fail_it():
     assert diagnostic(results, "events_per_variable", **PRIMARY)["verdict"] == primary(results)["verdict"] == "fail"
 
 
-def test_crossing_hazards_fail():
+def test_crossing_hazards_warn():
     days = pl.when("a").then(pl.col("days") ** 0.4 * 30).otherwise("days")
     results = analyse(FRAME.with_columns(days=days))
     assert set(results.diagnostics.filter(name="proportional_hazards")["verdict"]) == {"fail"}
+    assert primary(results)["verdict"] == "unverified"
 
 
 def test_the_robust_test_of_proportional_hazards_keeps_its_level_under_weights():

@@ -9,8 +9,8 @@ from nbclient import NotebookClient
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 # What each notebook's prose says that its cells will show.
 SHOWN = {
-    "four_traps": ["could not verify it", "No estimate can be offered", "backdoor_proxy"],
-    "confounder_discovery": ["passed its checks", "text:dementia", "text:anemia", "text:frailty"],
+    "four_traps": ["It is unverified", "No estimate can be offered", "backdoor_proxy"],
+    "confounder_discovery": ["It is unverified", "text:dementia", "text:anemia", "text:frailty"],
     "reading_a_sweep": ["<svg", "unverified", "fail"],
 }
 

@@ -51,7 +51,7 @@ def test_a_third_analysis_takes_one_module_and_one_line(shared_ray, tmp_path, mo
 
     table = sweep(study_of(tmp_path, toy={}, sweep={"toy.least_arm": [10, 10_000]}), out, progress=False)
     assert table.select("verdict", "large_arms").rows() == [
-        (word, (FRAME["a"] == 0).sum()) for word in ("pass", "fail")
+        (word, (FRAME["a"] == 0).sum()) for word in ("unverified", "fail")
     ]
 
 

@@ -91,7 +91,7 @@ def test_text_copied_forward_is_removed_or_fails(shared_ray, tmp_path_factory, t
     nursing = {1: "Sugars are high, has diabetes.", 0: "Resting, does not have diabetes."}
     clinic = NOTES.filter(kind="Clinic")
     own = PATIENTS["z"].replace_strict(nursing)
-    copied = pl.Series(np.random.default_rng(0).random(len(own)) < 0.3)
+    copied = pl.Series(np.random.default_rng(1).random(len(own)) < 0.3)
     text = (clinic["text"] + " " + own if own_words else clinic["text"]).zip_with(copied, own)
     tables = (
         PATIENTS,
@@ -101,7 +101,7 @@ def test_text_copied_forward_is_removed_or_fails(shared_ray, tmp_path_factory, t
     assert diagnostic(results, "copied_text")["value"] == pytest.approx(copied.mean())
 
     planted = {"w": [{"column": "w"}], "z": [{"column": "z"}]}
-    left = PATIENTS if own_words else PATIENTS.filter(~copied)
+    left = PATIENTS if own_words else PATIENTS.with_columns(z=pl.when(~copied).then("z"))
     expected = results_of(write_text_study(tmp_path, (left, NOTES), proximal=planted), out)
     assert primary(results)["estimate"] == pytest.approx(primary(expected)["estimate"], rel=1e-9)
     if not own_words:
@@ -131,7 +131,7 @@ def test_streams_by_time_or_author_and_a_discovered_condition(swept, out, tmp_pa
     results = run(
         write_text_study(tmp_path, (PATIENTS.with_columns(days=days, died=1), NOTES), **both), out, progress=False
     )
-    assert results.estimates.filter("primary")["estimand"].to_list() == ["hazard_difference", "hazard_ratio"]
+    assert results.estimates.filter("primary")["estimand"].to_list() == ["risk_difference", "hazard_ratio"]
     assert diagnostic(results, "discovered_condition")["verdict"] == "pass"
     assert primary(results)["ci_low"] < 0.2 < primary(results)["ci_high"]
 

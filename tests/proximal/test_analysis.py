@@ -50,7 +50,7 @@ def test_the_seed_alone_decides_the_result():
 @pytest.mark.parametrize(
     ("changes", "arguments", "verdict", "failed"),
     [
-        ({}, {"z": ["z", "z2"]}, "pass", {"odds_ratio"}),
+        ({}, {"z": ["z", "z2"]}, "unverified", {"odds_ratio"}),
         ({}, {}, "fail", {"odds_ratio"}),
         ({}, {"odds_ratio_bounds": [1, 100]}, "unverified", set()),
         ({"z2": pl.col("w") * (NOISE < 0.7)}, {"z": ["z", "z2"]}, "fail", {"overidentification", "odds_ratio"}),
@@ -59,7 +59,7 @@ def test_the_seed_alone_decides_the_result():
         ({"z": 1 - pl.col("w")}, {}, "fail", {"proxy_strength", "odds_ratio"}),
         ({"w": NOISE * 5, "z": NOISE * 5}, {}, "fail", {"proxy_strength"}),
         ({"z": pl.col("z") * pl.col("w")}, {"odds_ratio_bounds": [1, 1e9]}, "fail", {"odds_ratio"}),
-        ({"w": 0.1 + 0.2 * pl.col("w")}, {}, "unverified", set()),
+        ({"w": 0.1 + 0.2 * pl.col("w")}, {}, "fail", {"odds_ratio"}),
     ],
 )
 def test_verdicts(changes, arguments, verdict, failed):
@@ -85,7 +85,7 @@ def test_missing_values_are_counted_and_redundant_covariates_named():
         w=pl.when(pl.int_range(pl.len()) >= 30).then("w").otherwise(float("nan")),
         months=pl.col("age") * 12,
     )
-    results = analyse(frame, covariates=["age", "months"])
+    results = analyse(frame, covariates=["age", "months"], missing_proxies="exclude")
     assert results.attrition.select("step", "patients").rows()[-2:] == [
         ("Covariate age recorded", 3990),
         ("Proxy w1 (w) recorded", 3970),

@@ -4,22 +4,24 @@ import pytest
 
 from tests.support import proximal_design, proxy_frame
 from textpci_dist.analyses.proximal.bootstrap import Refit, plan_refits
-from textpci_dist.analyses.proximal.regressions import Regressions
+from textpci_dist.analyses.proximal.fit import ProximalFit
+from textpci_dist.analyses.proximal.settings import EstimatorSettings
+from textpci_dist.analyses.proximal.terms import ProxyTerms
 from textpci_dist.stats.resampling import draw_counts
 
 
-def regressions_of(frame):
+def fit_of(frame):
     frame = frame.with_columns(y=pl.col("y") + pl.col("a") * (2 * pl.col("age") + pl.col("u")) + pl.col("age") ** 2)
     design = proximal_design(frame, ["w"], ["z", "z2"], ["age"])
-    return Regressions.of(design, identified=True, bridge=True)
+    return ProximalFit.of(design, EstimatorSettings(), 0, ProxyTerms.of(design, varying_accuracy=False))
 
 
 @pytest.mark.parametrize("rates", [((0.8, 0.1),) * 3, ((0.55, 0.35),) * 3], ids=["strong", "weak"])
 def test_holding_the_covariates_fixed_in_a_large_cohort_leaves_the_draws_alone(rates):
-    regressions = regressions_of(proxy_frame(6000, rates=rates))
+    fit = fit_of(proxy_frame(6000, rates=rates))
     counts = draw_counts(6000, 0, range(2000))
-    exact = Refit(regressions.equations, regressions.models)(counts)
-    others, bridge = (refit(counts) for refit in plan_refits(regressions))
+    exact = Refit(fit.regressions.equations, fit.regressions.models)(counts)
+    others, bridge = (refit(counts) for refit in plan_refits(fit))
     assert others["two_stage"] == pytest.approx(exact["two_stage"], rel=1e-9)
     interval = np.quantile(exact["bridge"], [0.025, 0.975])
     assert np.quantile(bridge["bridge"], [0.025, 0.975]) == pytest.approx(interval, abs=0.015 * np.ptp(interval))
@@ -30,5 +32,5 @@ def test_a_small_cohort_a_small_arm_or_a_skewed_covariate_refits_everything():
     large = proxy_frame(6000)
     skewed = large.with_columns(age=(2 * pl.col("age")).exp())
     for frame in (proxy_frame(300), skewed, pl.concat([large.filter(a=0), large.filter(a=1).head(60)])):
-        (refit,) = plan_refits(regressions_of(frame))
+        (refit,) = plan_refits(fit_of(frame))
         assert "bridge" in refit.models

@@ -65,7 +65,8 @@ def test_flexible_estimators_hold_where_the_linear_one_does_not(shape, arguments
 )
 def test_each_outcome_with_a_bootstrap_that_agrees_with_the_standard_error(outcome, estimand, estimator):
     scenario = ProximalScenario("accurate", outcome, "varying effect", 4000)
-    row = primary(analyse(scenario.draw(np.random.default_rng(0)), bootstraps=600, estimator=estimator))
+    settings = {"estimator": estimator, "interval": "pooled"} | ({"survival": estimand} if outcome == "survival" else {})
+    row = primary(analyse(scenario.draw(np.random.default_rng(0)), bootstraps=600, **settings))
     assert (row["estimand"], covers(row, scenario.truth)) == (estimand, True)
     assert (row["ci_high"] - row["ci_low"]) / 3.92 == pytest.approx(row["se"], rel=0.1)
 
@@ -80,7 +81,7 @@ def test_a_confounder_with_three_categories():
     a = rng.random(n) < expit(np.array([-1, 1, 0])[u])
     frame = pl.DataFrame({"a": a, "y": 1.3 * a + np.array([0, 1, 3])[u] + rng.normal(size=n), **readings})
     results = analyse(frame, covariates=[])
-    assert (covers(primary(results), 1.3), primary(results)["verdict"]) == (True, "pass")
+    assert (covers(primary(results), 1.3), primary(results)["verdict"]) == (True, "unverified")
     assert not covers(
         method(analyse(frame.with_columns(pl.col("w", "z1", "z2") == "b"), covariates=[]), "two_stage"), 1.3
     )
@@ -93,7 +94,7 @@ def test_an_arm_with_too_little_signal_fails_the_bridge_but_not_the_pooled_estim
     results = analyse(pl.concat([frame.filter(~pl.col("a")), frame.filter("a").head(15)]))
     assert (primary(results)["estimate"], primary(results)["verdict"]) == (None, "fail")
     assert 'estimator = "two_stage"' in diagnostic(results, "arm_strength")["message"]
-    assert method(results, "two_stage")["verdict"] == "pass"
+    assert method(results, "two_stage")["verdict"] == "unverified"
 
 
 def test_anderson_rubin_equals_a_search_over_effect_and_slope():

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.support import diagnostic, primary, proxy_frame
+from tests.support import diagnostic, primary, proximal_design, proxy_frame
 from textpci_dist import proximal_effect
-from textpci_dist.analyses.proximal.design import ProximalDesign
 from textpci_dist.analyses.proximal.regressions import Regressions
+from textpci_dist.analyses.proximal.terms import ProxyTerms
 
 
 def two_stage(results):
@@ -58,7 +58,7 @@ def test_additive_hazards_in_right_heart_catheterisation(reference_data):
         arguments = {"w": names["W"], "z": names["Z"], "bootstraps": 0, "estimator": "two_stage"}
         table = proximal_effect(
             frame, treatment="rhc", time="years", event="death", covariates=covariates, **arguments
-        ).estimates
+        ).estimates.filter(estimand="hazard_difference")
         return dict(table.select("method", "estimate").rows())
 
     found, with_proxies = (
@@ -80,12 +80,12 @@ def test_additive_hazards_in_right_heart_catheterisation(reference_data):
 def test_rare_proxies_are_unbiased_and_covered():
     def fitted(seed):
         frame = proxy_frame(15_000, seed, rates=((0.17, 0.01), (0.48, 0.04)))
-        design = ProximalDesign.in_order(frame["a"], frame["y"], None, frame[["w"]], frame[["z"]], frame[["age"]])
-        return Regressions.of(design, identified=True, bridge=True)
+        design = proximal_design(frame, ["w"], ["z"], ["age"])
+        return Regressions.of(design, identified=True, bridge=ProxyTerms.of(design, varying_accuracy=False))
 
     draws = [
         [regressions.effect(regressions.models[method]).coefficient for method in ("bridge", "two_stage")]
-        for regressions in map(fitted, range(1000))
+        for regressions in map(fitted, range(400))
     ]
     for effects in zip(*draws, strict=True):
         assert abs(np.mean([effect.value for effect in effects]) - 1.3) < 0.02

@@ -51,7 +51,7 @@ def test_with_no_covariates_none_is_said_to_be_held():
 def test_the_methods_name_the_model_of_a_survival_outcome():
     frame = proxy_frame(800)
     frame = frame.with_columns(t=(-frame["y"] / 4).exp(), e=1)
-    settings = {"estimator": "two_stage", "bootstraps": 0}
+    settings = {"estimator": "two_stage", "bootstraps": 0, "survival": "hazard_difference"}
     results = proximal_effect(frame, treatment="a", time="t", event="e", w="w", z="z", **settings)
     text = paragraph(results, **TABLES, outcome=SURVIVAL, proximal=PROXIES | settings)
     assert "hazard difference by an instrumented additive hazards model" in text

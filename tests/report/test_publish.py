@@ -69,7 +69,7 @@ def test_the_methods_name_what_ran(hostile):
 
 def test_a_failure_that_does_not_set_the_verdict_is_a_warning():
     results = proximal_effect(proxy_frame(), treatment="a", outcome="y", w="w", z=["z", "z2"], bootstraps=0)
-    assert wording.answer(results).endswith("passed its checks, with 2 warnings.")
+    assert wording.answer(results).endswith("It is unverified, with 2 warnings.")
     assert {check["status"] for check in wording.judged_checks(results) if check["name"] == "odds_ratio"} == {"warning"}
 
 

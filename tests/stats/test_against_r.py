@@ -11,6 +11,7 @@ from scipy.special import expit
 from tests.reference.cohort import reference_cohort
 from textpci_dist.stats.balance import effective_size, propensity_weights, standardised_differences
 from textpci_dist.stats.cox import fit_cox
+from textpci_dist.stats.influence import Clusters
 from textpci_dist.stats.kaplan_meier import kaplan_meier
 from textpci_dist.stats.lasso import Lasso
 from textpci_dist.stats.linear import standardised, with_intercept
@@ -54,9 +55,8 @@ class Cohort:
 
     def paired_cox(self, pairs):
         rows = pairs.ravel()
-        return fit_cox(self.time[rows], self.event[rows], self.treated[rows, None], cluster=np.arange(len(rows)) // 2)[
-            0
-        ]
+        clusters = Clusters(np.arange(len(rows)) // 2, pairs=True)
+        return fit_cox(self.time[rows], self.event[rows], self.treated[rows, None], clusters=clusters)[0]
 
 
 OWN = Cohort(reference_cohort(), ["age", "male", "stage"])
@@ -83,7 +83,7 @@ def test_cox_and_restricted_means(kind):
         assert np.hstack(OWN.cox(model, kind)) == close(np.hstack(list(expected[model].values())))
     for arm in ("treated", "control"):
         mean = OWN.curve(arm, kind).restricted_mean(12)
-        assert {"mean": mean.value, "se": mean.se} == close(expected[arm])
+        assert {"mean": mean.value, "se": mean.coefficient.se} == close(expected[arm])
 
 
 def test_matching():
@@ -125,7 +125,7 @@ def test_rotterdam_weighting(reference_data, case, kind):
         curve = cohort.curve(arm, kind)
         mean = curve.restricted_mean(km["tau"])
         assert curve.survival(km["times"]) == close(km[arm]["surv"])
-        assert [mean.value, mean.se] == close([km[arm]["rmst"], km[arm]["rmst_se_robust"]])
+        assert [mean.value, mean.coefficient.se] == close([km[arm]["rmst"], km[arm]["rmst_se_robust"]])
 
 
 @ROTTERDAM

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from scipy.linalg import eigh
 
 from textpci_dist.stats.iv import Equations, contrasts_from_grams, first_stage_f
 from textpci_dist.stats.linear import independent_columns, with_intercept
@@ -28,13 +29,15 @@ def test_two_stage_and_hansen_j_equal_the_textbook_formulas(seed):
     bread = np.linalg.inv(fitted.T @ fitted)
     beta = bread @ fitted.T @ y
     e = y - x @ beta
-    equations = Equations(MeanOutcome(y), np.hstack([x, z]))
+    equations = Equations(MeanOutcome(y, np.ones(len(y))), np.hstack([x, z]))
     fit = equations.fit(X, Q)
     influence = fit.moments @ fit.loadings
     assert fit.beta[1:] == pytest.approx(beta[1:], rel=1e-9)
     assert influence.T @ influence == pytest.approx(bread @ (fitted.T * e**2) @ fitted @ bread, rel=1e-8)
 
-    weight = np.linalg.inv((q.T * e**2) @ q)
+    both = np.column_stack([y, x])
+    liml = eigh(both.T @ q @ np.linalg.pinv(q) @ both, both.T @ both)[1][:, 0]
+    weight = np.linalg.inv((q.T * (both @ liml / liml[0]) ** 2) @ q)
     efficient = np.linalg.solve(x.T @ q @ weight @ q.T @ x, x.T @ q @ weight @ q.T @ y)
     moments = q.T @ (y - x @ efficient)
     test = equations.hansen_j(X, Q)
@@ -62,11 +65,13 @@ def test_count_weights_equal_refitting_on_the_resampled_rows(seed):
     label = (w[:, 0] > 0).astype(float)
     counts = draw_counts(len(y), seed, range(3))
     v = np.hstack([x, z])
-    effects = contrasts_from_grams(MeanOutcome(y).grams(v, counts), X, Q, np.eye(5)[[1, 1, 1]])
+    effects = contrasts_from_grams(MeanOutcome(y, np.ones(len(y))).grams(v, counts), X, Q, np.eye(5)[[1, 1, 1]])
     log_odds = refit_logistic(label, q, counts, fit_logistic(label, q))
     for replicate, count in enumerate(counts):
         rows = np.repeat(np.arange(len(y)), count)
-        assert effects[replicate] == pytest.approx(Equations(MeanOutcome(y[rows]), v[rows]).fit(X, Q).beta[1], rel=1e-8)
+        assert effects[replicate] == pytest.approx(
+            Equations(MeanOutcome(y[rows], np.ones(len(y))), v[rows]).fit(X, Q).beta[1], rel=1e-8
+        )
         assert log_odds[replicate] == pytest.approx(sm.Logit(label[rows], q[rows]).fit(disp=0).params, abs=1e-4)
 
 
@@ -118,14 +123,14 @@ def test_additive_hazards_equal_a_loop_over_risk_sets_and_their_bootstrap_a_resa
         left = died[risk] - gap * x[risk] @ beta
         moments[risk] += (q[risk] - q[risk].mean(axis=0)) * (left - left.mean())[:, None]
 
-    fit = Equations(HazardOutcome(time, event), v).fit([0, 1], [0, 2])
+    fit = Equations(HazardOutcome(time, event, np.ones(200)), v).fit([0, 1], [0, 2])
     assert fit.beta == pytest.approx(beta)
     assert fit.moments @ fit.loadings == pytest.approx(moments @ np.linalg.inv(crossed).T)
 
     counts = draw_counts(200, 0, range(1))
     rows = np.repeat(np.arange(200), counts[0])
-    resampled = HazardOutcome(time[rows], event[rows]).grams(v[rows])
-    assert HazardOutcome(time, event).grams(v, counts) == pytest.approx(resampled)
+    resampled = HazardOutcome(time[rows], event[rows], np.ones(200)).grams(v[rows])
+    assert HazardOutcome(time, event, np.ones(200)).grams(v, counts) == pytest.approx(resampled)
 
 
 @pytest.mark.parametrize("n", [150, 20_000])

@@ -45,7 +45,11 @@ def copy(upgraded, tmp_path):
 
 def test_a_folder_of_format_1_resumes_with_no_prompt_scored_again(upgraded):
     study, released, results = upgraded
-    assert_frame_equal(results.estimates.select(released.columns), released, rel_tol=1e-9, abs_tol=0)
+    # The changelog says why verdicts, matched pairs and the primary set of terms differ.
+    same = (pl.col("method") != "matching") & (pl.col("adjustment") != "struct+union")
+    keys, numbers = ["analysis", "method", "adjustment"], ["estimate", "se", "ci_low", "ci_high", "n"]
+    now = released.filter(same).select(keys).join(results.estimates, keys, maintain_order="left")
+    assert_frame_equal(now.select(numbers), released.filter(same).select(numbers), rel_tol=1e-9, abs_tol=0)
     assert len(finished_work(study.parent / "out", "scores")) == 1
     # Nobody knows which libraries made those scores, so today's are not credited with them.
     assert json.loads((study.parent / "out/manifest.json").read_text())["models"]["w1 (Clinic)"]["scored_with"] == []

@@ -46,7 +46,7 @@ def impute(labels: np.ndarray, key: np.ndarray, many: np.ndarray) -> Imputation:
 
 
 def _logistic(x: np.ndarray, known: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, float]:
-    """The predictions, and the total leverage. One Newton step takes each patient out of the fit (Rad and Maleki, 2020)."""
+    """The predictions, and the total leverage. One Newton step leaves each patient out (Rad and Maleki, 2020)."""
     fit = fit_logistic(label, x[known], ridge=1)
     chance, reach = expit(fit.logit), np.sum(x[known] @ fit.covariance * x[known], axis=1)
     log_odds, leverage = x @ fit.beta, reach * chance * (1 - chance)

@@ -69,19 +69,18 @@ class StreamScores(Feature):
         return cohort
 
     def costs(self, base: Cohort, patients: int) -> list[Cost]:
-        settings, prompts = self.settings, patients * len(self.conditions)
+        settings = self.settings
         words = (
             settings.passage_count * settings.passage_words if settings.passages == "best" else settings.window_words
         )
         tokens = TOKENS_A_WORD * (words + len(settings.prompt.split()))
-        notes, total = (
-            name_streams(base, settings.streams).note_index,
-            prompts * min(tokens, settings.max_tokens or tokens),
-        )
-        return [
-            Cost(name, stream.model, notes.filter(stream=name)["patient"].n_unique(), prompts, total)
-            for name, stream in settings.streams.items()
-        ]
+        tokens, notes = min(tokens, settings.max_tokens or tokens), name_streams(base, settings.streams).note_index
+        costs = []
+        for name, stream in settings.streams.items():
+            covered = notes.filter(stream=name)["patient"].n_unique()
+            prompts = min(covered, patients) * len(self.conditions)
+            costs.append(Cost(name, stream.model, covered, prompts, prompts * tokens))
+        return costs
 
     def find_models(self, workspace: Workspace, *, will_label: bool) -> dict[str, Model]:
         return scoring.find_models(self.settings.streams, self.questions, workspace) if will_label else {}

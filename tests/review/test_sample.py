@@ -1,0 +1,80 @@
+"""`textpci review`, from the draw to the run that reads its sheet."""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from tests.support import CODE, primary, results_of, text_tables, write_text_study
+from textpci_dist import InputError, review
+from textpci_dist.cli import main
+
+PATIENTS, NOTES = text_tables()
+COLUMNS = {"w": [{"column": "w"}], "z": [{"column": "z"}, {"column": "z2"}], "bootstraps": 0}
+SHEET = {"path": "out/private/reviewed.csv", "columns": ["diabetes"]}
+
+
+def draw(folder, patients=200, tables=(PATIENTS, NOTES), **sections):
+    return review(write_text_study(folder, tables, **sections), folder / "out", patients, progress=False)
+
+
+def filled(sample):
+    labels = PATIENTS.select("id", diabetes=pl.col("u").replace_strict({True: "Yes", False: "no"}))
+    return pl.read_csv(sample.sheet).select("id").join(labels, "id", maintain_order="left")
+
+
+def corrected(folder, **sheet):
+    return primary(results_of(write_text_study(folder, proximal=COLUMNS, review=SHEET | sheet), folder / "out"))
+
+
+def test_the_page_shows_notes_from_before_treatment_as_text_and_nothing_else(shared_ray, tmp_path, capsys):
+    extra = NOTES.filter(kind="Clinic")
+    notes = pl.concat(
+        [
+            NOTES,
+            extra.with_columns(text=pl.lit(CODE), kind=pl.lit("Other")),
+            extra.with_columns(text=pl.lit("Afterwards"), day=pl.lit("2020-07-01")),
+        ]
+    )
+    study = write_text_study(tmp_path, (PATIENTS, notes))
+    assert main(["review", str(study), "--out", str(tmp_path / "out"), "--patients", "50"]) == 0
+    page, printed = (tmp_path / "out/private/charts.html").read_text(), capsys.readouterr().out
+    assert (page.count("<h2>"), page.count("&lt;script&gt;"), "Afterwards" in page) == (50, 50, False)
+    assert 'columns = ["diabetes"]' in printed
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["private"]
+
+
+def test_the_sample_ignores_row_order_and_grows_without_touching_what_was_typed(shared_ray, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    expected = pl.read_csv(draw(other, 300, (PATIENTS.reverse(), NOTES)).sheet)["id"]
+    sample = draw(tmp_path, 100)
+    typed = filled(sample).select("diabetes", "id", comment=pl.lit("a; b")).write_csv(separator=";").rstrip()
+    Path(sample.sheet).write_text(typed)
+    assert draw(tmp_path, 300).patients == draw(tmp_path, 10).patients == 300
+    assert Path(sample.sheet).read_text(encoding="utf-8-sig").startswith(typed)
+    assert pl.read_csv(sample.sheet, separator=";")["id"].equals(expected)
+    with pytest.raises(InputError, match="cohort or seed has changed"):
+        draw(tmp_path, 400, seed=1)
+
+
+def test_the_sheet_gives_a_pass_about_as_wide_as_was_forecast(shared_ray, tmp_path):
+    sample = draw(tmp_path)
+    assert corrected(tmp_path)["verdict"] == "fail"
+    filled(sample).write_csv(sample.sheet)
+    row, forecast = corrected(tmp_path), sample.widths.filter(patients=200).row(0, named=True)
+    assert (row["method"], row["verdict"], row["ci_low"] < 1.3 < row["ci_high"]) == ("reviewed", "pass", True)
+    assert row["ci_high"] - row["ci_low"] == pytest.approx(forecast["likely_width"], rel=0.3)
+    assert row["ci_high"] - row["ci_low"] < forecast["greatest_width"]
+
+    filled(sample).reverse().rename(str.upper).to_pandas().to_excel(tmp_path / "labels.xlsx", index=False)
+    assert corrected(tmp_path, path="labels.xlsx") == row
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"), [("p1,yes\nstranger,no", "not that of one patient"), ("p1,yes\np1,no", "stands twice")]
+)
+def test_a_faulty_sheet_is_refused_by_row_and_never_by_id(shared_ray, tmp_path, rows, message):
+    (tmp_path / "labels.csv").write_text(f"id,diabetes\n{rows}\n")
+    with pytest.raises(InputError, match=message) as refusal:
+        corrected(tmp_path, path="labels.csv")
+    assert ("row 3" in str(refusal.value), "stranger" in str(refusal.value)) == (True, False)
