@@ -65,7 +65,9 @@ def test_flexible_estimators_hold_where_the_linear_one_does_not(shape, arguments
 )
 def test_each_outcome_with_a_bootstrap_that_agrees_with_the_standard_error(outcome, estimand, estimator):
     scenario = ProximalScenario("accurate", outcome, "varying effect", 4000)
-    settings = {"estimator": estimator, "interval": "pooled"} | ({"survival": estimand} if outcome == "survival" else {})
+    settings = {"estimator": estimator, "interval": "pooled"} | (
+        {"survival": estimand} if outcome == "survival" else {}
+    )
     row = primary(analyse(scenario.draw(np.random.default_rng(0)), bootstraps=600, **settings))
     assert (row["estimand"], covers(row, scenario.truth)) == (estimand, True)
     assert (row["ci_high"] - row["ci_low"]) / 3.92 == pytest.approx(row["se"], rel=0.1)

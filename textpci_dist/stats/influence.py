@@ -1,7 +1,7 @@
 """Estimates that know each patient's share of their error, and the clusters within which those shares add up."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -63,6 +63,11 @@ class Effect:
     def mean_of(cls, terms: np.ndarray, weight: np.ndarray, clusters: Clusters) -> Self:
         mean = float(np.average(terms, weights=weight))
         return cls(mean, weight * (terms - mean) / weight.sum(), clusters)
+
+    def allowing_for_outliers(self) -> Self:
+        """With Satterthwaite's degrees of freedom: a variance that rests on a few patients is itself unsure."""
+        df = float(np.sum(self.influence**2) ** 2 / np.sum(self.influence**4).clip(1e-300))
+        return replace(self, df=max(df, 1))
 
     @property
     def coefficient(self) -> Coefficient:

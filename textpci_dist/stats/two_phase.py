@@ -56,6 +56,4 @@ class TwoPhase:
         """From the estimator's effect on the rows to the corrected one, with one influence a patient."""
         influence = np.bincount(self.patient, self.multiplier * on_rows.influence)
         value, influence = on_rows.value + float(influence.sum()), influence - influence.mean()
-        # Satterthwaite's: a variance that rests on the few patients whom the imputation got wrong is itself unsure.
-        df = float(np.sum(influence**2) ** 2 / np.sum(influence**4).clip(1e-300))
-        return Effect(value, influence * np.sqrt(self.inflation), clusters, max(df, 1))
+        return Effect(value, influence * np.sqrt(self.inflation), clusters).allowing_for_outliers()

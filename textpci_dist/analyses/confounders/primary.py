@@ -79,7 +79,8 @@ def _marginal(
     """The differences in risk and in restricted mean, over the whole cohort. `x` has a row for each of `patient`."""
     targets = np.column_stack([outcomes.risk, outcomes.time_free])[patient]
     if_treated, if_not = cross_fit(standardised(x), treated[patient], targets, weight, patient, "linear", seed)
-    return [Effect.mean_of(terms, weight, clusters) for terms in (if_treated.as_if - if_not.as_if).T]
+    differences = (if_treated.as_if - if_not.as_if).T
+    return [Effect.mean_of(terms, weight, clusters).allowing_for_outliers() for terms in differences]
 
 
 def _reviewed(
