@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from textpci_dist.api.check import check as check
     from textpci_dist.api.frames import find_confounders as find_confounders
     from textpci_dist.api.frames import proximal_effect as proximal_effect
+    from textpci_dist.api.notes import note_terms as note_terms
     from textpci_dist.api.run import run as run
     from textpci_dist.api.streams import rank_streams as rank_streams
     from textpci_dist.api.sweep import sweep as sweep
@@ -23,6 +24,7 @@ _HOMES = {
     "Results": "results",
     "check": "api.check",
     "find_confounders": "api.frames",
+    "note_terms": "api.notes",
     "proximal_effect": "api.frames",
     "rank_streams": "api.streams",
     "review": "api.chart_review",

@@ -7,9 +7,10 @@ import polars as pl
 
 from textpci_dist.cohort import conditions
 from textpci_dist.errors import Faults, did_you_mean
+from textpci_dist.sources.corpus import Corpus, shard_count
 from textpci_dist.sources.databases.derive import derive_patients, open_database
 from textpci_dist.sources.files import find_files
-from textpci_dist.sources.notes import Corpus, NoteFiles, shard_count
+from textpci_dist.sources.notes import NoteFiles
 from textpci_dist.sources.review_sheet import with_reviewed_labels
 from textpci_dist.sources.tables import read_table
 from textpci_dist.store.keys import code_of
@@ -68,7 +69,7 @@ def store_notes(source: NoteFiles, digests: list[str], workspace: Workspace) -> 
     """The notes as shards, converted only if files with these digests have not been before."""
     shards = shard_count(source.files, workspace.engine.resources.shard_megabytes)
     inputs = digests, source.layout, shards
-    corpus = Corpus(cached(workspace.private / "notes", code_of(Corpus), *inputs, suffix="/index.parquet"))
+    corpus = Corpus(cached(workspace.private / "notes", code_of(Corpus, NoteFiles), *inputs, suffix="/index.parquet"))
     if not corpus.is_sound():
         workspace.engine.workers_must_see(source.files)
         workspace.engine.map_seeds("Reading notes", Conversion(source, digests, shards).write, [corpus])

@@ -19,7 +19,7 @@ from textpci_dist.features.feature import Feature, Measured
 from textpci_dist.report.folder import refuse_outputs_as_inputs
 from textpci_dist.results import Results
 from textpci_dist.sample import Sample
-from textpci_dist.sources.notes import Corpus
+from textpci_dist.sources.corpus import Corpus
 from textpci_dist.stats.mapping import Mapper
 from textpci_dist.store.location import InputFile, Location
 from textpci_dist.study import STAGES
@@ -76,9 +76,11 @@ class Prepared:
         """The private tables of all tasks."""
         tables: dict[str, list[pl.DataFrame]] = {}
         for task, cohort, measured, _ in self.analysed():
-            for one in () if task.control_for else measured:
-                for name, table in one.for_review(cohort, results.where(**task.labels)).items():
-                    tables.setdefault(name, []).append(table.with_columns(comparison=pl.lit(task.comparison.name)))
+            own = [one.for_review(cohort, results.where(**task.labels)) for one in measured if not task.control_for]
+            if key := cohort.withheld:
+                own.append({"withheld": pl.DataFrame({"label": list(key), "original": list(key.values())})})
+            for name, table in (named for some in own for named in some.items()):
+                tables.setdefault(name, []).append(table.with_columns(comparison=pl.lit(task.comparison.name)))
         return {name: pl.concat(frames).unique(maintain_order=True) for name, frames in tables.items()}
 
     def require_unchanged_inputs(self) -> None:
@@ -104,7 +106,8 @@ def enrol(draft: Draft, tasks: Sequence[Task[Analysis]], table: Table, index: pl
     analyses = {task.analysis.name: task.analysis for task in tasks}
     base = variables.add_variables(base, study.variables, study.patients, faults)
     own = {
-        name: variables.add_variables(base, one.variables(), study.patients, faults) for name, one in analyses.items()
+        name: variables.withhold_people(variables.add_variables(base, one.variables(), study.patients, faults), study)
+        for name, one in analyses.items()
     }
     parsed = []
     for task in tasks:

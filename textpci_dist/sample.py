@@ -15,10 +15,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SparseColumns:
-    """A matrix of shape (patients, names)."""
+    """A matrix of shape (patients, names). `labels` has what outputs show in place of some of the names."""
 
     names: list[str]
     x: "sparse.csr_array"
+    labels: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ class Sample:
     horizon: float | None = None
     terms: SparseColumns | None = None
     checks: tuple[Diagnostic, ...] = ()
+
+    def label_of(self, name: str) -> str:
+        return self.terms.labels.get(name, name) if self.terms else name
 
     @property
     def clusters(self) -> "Clusters":

@@ -8,7 +8,7 @@ ROW = "__row"
 ROWS_A_FILE = 10**12
 
 # A stored note. `time` stays as the user wrote it, since day-first and month-first can only be told
-# apart once the whole column has been seen. `digest` identifies the text.
+# apart once the whole column has been seen. `digest` identifies the text. `file` is set only where it may be shown.
 NOTE = pl.Schema(
     {
         "note": pl.Int64,
@@ -18,6 +18,10 @@ NOTE = pl.Schema(
         "time": pl.String,
         "stored": pl.String,
         "author": pl.String,
+        "file": pl.String,
+        "note_id": pl.String,
+        "line": pl.Float64,
+        "length": pl.UInt32,
         "retracted": pl.Boolean,
         "blank": pl.Boolean,
         "digest": pl.UInt64,

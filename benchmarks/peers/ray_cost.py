@@ -18,7 +18,7 @@ from textpci_dist.features.shards import ShardJob, shards_of
 from textpci_dist.ingest import open_notes
 from textpci_dist.sample import Sample
 from textpci_dist.simulate.mimic import write_corpus
-from textpci_dist.sources.notes import Corpus
+from textpci_dist.sources.corpus import Corpus
 from textpci_dist.stats.mapping import Mapper, in_this_process
 from textpci_dist.store.location import Location
 from textpci_dist.store.pieces import Piece

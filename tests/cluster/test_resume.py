@@ -46,7 +46,9 @@ def test_a_killed_driver_resumes(undisturbed, tmp_path):
         wait_until(lambda: len(finished_work(tmp_path, "passages")) >= 5, driver)
         orphans = driver.children(recursive=True)
         driver.kill()
-    kill(psutil.wait_procs(orphans, timeout=2)[1])
+    left = [process for process in psutil.wait_procs(orphans, timeout=10)[1] if process.status() != "zombie"]
+    kill(left)
+    assert left == []
     before = sealed_work(tmp_path)
     assert not finished_work(tmp_path, "terms")
     assert main(arguments) == 0

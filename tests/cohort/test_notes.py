@@ -7,13 +7,14 @@ from textpci_dist.analyses.proximal.settings import Proximal, Proxy
 from textpci_dist.analyses.proximal.streams import StreamScores
 from textpci_dist.cohort import notes, patients
 from textpci_dist.errors import Faults
-from textpci_dist.schemas import ROW
+from textpci_dist.schemas import NOTE, ROW
 from textpci_dist.study.tables import Notes
 
 
 def cohort_of(starts, index, gap_days=0, zone=None):
     settings = Notes(path="notes.csv", time="day", gap_days=gap_days)
-    index = pl.DataFrame(index).with_columns(blank=False, retracted=None, stored=None, author=None).with_row_index(ROW)
+    index = pl.concat([NOTE.to_frame().drop(ROW), pl.DataFrame(index)], how="diagonal_relaxed").with_row_index(ROW)
+    index = index.with_columns(blank=False, digest=ROW)
     cohort = notes.attach_notes(
         patients.enrol(table(id=list(starts), start=list(starts.values())), "id", faults := Faults()), index, settings
     )

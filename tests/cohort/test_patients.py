@@ -1,11 +1,12 @@
 import pytest
 
-from tests.support import table
+from tests.support import TEXT_STUDY, changed, table
 from textpci_dist import InputError
 from textpci_dist.cohort import patients
 from textpci_dist.cohort.conditions import apply_include
 from textpci_dist.errors import Faults
-from textpci_dist.study.tables import Patients, Treatment
+from textpci_dist.study.loading import validate
+from textpci_dist.study.tables import Treatment
 
 TABLE = table(
     id=["a", "b", "c", "d"],
@@ -20,8 +21,8 @@ TABLE = table(
 
 
 def included(*conditions):
-    cohort, settings = patients.enrol(TABLE, "id", Faults()), Patients(path="x", id="id", include=conditions)
-    for condition in settings.conditions:
+    cohort = patients.enrol(TABLE, "id", Faults())
+    for condition in validate(changed(TEXT_STUDY, patients={"include": conditions}), source="").include_conditions:
         cohort = apply_include(cohort, condition)
     return cohort
 
@@ -49,7 +50,7 @@ def test_include(condition, kept):
 
 def test_each_condition_is_counted_and_none_shows_an_id():
     rows = [(row.step, row.patients) for row in included("age >= 18", "ID != 'b'").attrition]
-    assert rows == [("Include: age >= 18", 2), ("Include: a condition on id", 1)]
+    assert rows == [("Include: age >= 18", 2), ("Include: ID != [withheld]", 1)]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,7 @@ def test_each_condition_is_counted_and_none_shows_an_id():
     [
         ("age >>", "not a SQL condition"),
         ("age + 1", "true or false"),
-        ("sex > 3", "not a number"),
+        ("sex > 3", "'sex' as text"),
         ("sex != 3", "not a number"),
         ("start > '01/02/2020'", "write the dates"),
         ("age > 99", "No patient"),
@@ -66,16 +67,6 @@ def test_each_condition_is_counted_and_none_shows_an_id():
 def test_faulty_conditions(condition, message):
     with pytest.raises(InputError, match=message):
         included(condition)
-
-
-def test_other_identifiers_are_withheld_too():
-    conditions = ["mrn != 'A1'", "record NOT IN (88412377)", "income >= 100000", "thyroid = 1"]
-    assert [Patients(path="x", id="id").shareable(condition) == condition for condition in conditions] == [
-        False,
-        False,
-        True,
-        True,
-    ]
 
 
 def test_other_treatments_leave_counted():

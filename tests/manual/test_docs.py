@@ -12,8 +12,8 @@ import textpci_dist
 from tests.support import TEXT_STUDY, changed, write_study
 from textpci_dist.cli import main, parser
 from textpci_dist.study.draft import fields_at
-from textpci_dist.study.loading import validate
-from textpci_dist.study.sweep import load_sweep
+from textpci_dist.study.loading import StudyFile, validate
+from textpci_dist.study.sweep import cells_of
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -66,7 +66,7 @@ def test_study_examples_are_valid(example, tmp_path):
     if "semi_synthetic" in settings:
         settings |= changed(TEXT_STUDY, treatment=None, outcome=None, patients={"covariates": ["age", "sex"]})
     if "sweep" in settings:
-        cells = load_sweep(write_study(tmp_path, TEXT_STUDY | settings))
+        cells = cells_of(StudyFile.read(write_study(tmp_path, TEXT_STUDY | settings)))
         assert [cell.study for cell in cells if isinstance(cell.study, Exception)] == []
     else:
         assert validate(settings, source="the manual")

@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 from textpci_dist import InputError
-from textpci_dist.sources.notes import Corpus, NoteFiles
+from textpci_dist.sources.corpus import Corpus
+from textpci_dist.sources.notes import NoteFiles
 from textpci_dist.sources.tables import read_table
 from textpci_dist.store.location import Location
 from textpci_dist.store.pieces import Piece

@@ -2,12 +2,12 @@ import pytest
 
 from tests.support import TEXT_STUDY, write_study
 from textpci_dist import InputError
-from textpci_dist.study.loading import load_study
-from textpci_dist.study.sweep import load_sweep
+from textpci_dist.study.loading import StudyFile, load_study
+from textpci_dist.study.sweep import cells_of
 
 
 def cells(folder, grid):
-    return load_sweep(write_study(folder, TEXT_STUDY | {"sweep": grid}))
+    return cells_of(StudyFile.read(write_study(folder, TEXT_STUDY | {"sweep": grid})))
 
 
 def test_axes_of_values_and_of_named_settings(tmp_path):
@@ -46,5 +46,5 @@ def test_run_refuses_a_sweep(tmp_path):
 
 
 def test_the_posters_grid_is_a_valid_sweep(request):
-    grid = load_sweep(request.config.rootpath / "studies" / "poster_mimic3.toml")
+    grid = cells_of(StudyFile.read(request.config.rootpath / "studies" / "poster_mimic3.toml"))
     assert len({cell.study.model_dump_json() for cell in grid}) == 48

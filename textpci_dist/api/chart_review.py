@@ -19,6 +19,7 @@ from textpci_dist.study.loading import load_study
 from textpci_dist.study.plan import plan
 from textpci_dist.study.study import Study
 from textpci_dist.study.tables import TableFile
+from textpci_dist.values.markup import plain_text
 from textpci_dist.workspace import open_workspace
 
 FORECAST_SIZES = (100, 200, 400)
@@ -81,7 +82,7 @@ def review(
             notes = prepared.base.note_index.filter(pl.col("patient").is_in(listed.implode()))
             texts = [prepared.corpus.texts(shard, own) for (shard,), own in notes.group_by("shard")]
             charts = pl.concat([notes.clear().with_columns(text=pl.lit("")), *texts])
-            page.write_bytes(charts_page(listed, charts, columns))
+            page.write_bytes(charts_page(listed, charts.with_columns(plain_text(charts["text"])), columns))
     sizes = {size: min(size / len(eligible), 1) for size in sorted({*FORECAST_SIZES, len(listed)})}
     widths = pl.concat(
         forecast_widths(pipeline.sample_of(task, cohort), sizes, as_ratio=task.analysis.gives_a_ratio).select(

@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 
 import polars as pl
 
@@ -11,9 +10,9 @@ from textpci_dist import ingest, pipeline
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.features.feature import Cost
 from textpci_dist.results import Results
-from textpci_dist.schemas import NOTE
+from textpci_dist.sources.note_index import note_index
 from textpci_dist.study.draft import read_draft
-from textpci_dist.study.loading import read_toml
+from textpci_dist.study.loading import StudyFile
 from textpci_dist.study.plan import plan
 
 
@@ -38,22 +37,21 @@ def check(study: str | os.PathLike[str]) -> Checked:
     ...     print(error.faults[3])
     unknown key `sead`. Did you mean 'seed'?
     """
-    file = Path(study)
-    draft = read_draft(read_toml(file), file.absolute().parent, str(file))
+    file = StudyFile.read(study)
+    draft = read_draft(file.settings, file.folder, file.name)
     settings, faults, table, index = draft.study, draft.faults, None, None
     if draft.is_whole("source"):
         with faults.noting():
             table, _ = ingest.read_patients(settings, faults)
         if settings.notes and settings.reads_notes:
             with faults.noting():
-                batches = chain([NOTE.to_frame()], ingest.open_notes(settings, faults).batches())
-                index = pl.concat(batch.drop("text") for batch in batches)
+                index = note_index(ingest.open_notes(settings, faults).batches())
     for feature in chain.from_iterable(pipeline.features_of(settings, tasks := plan(settings)).values()):
         feature.check_models(faults)
     if table:
         with faults.noting():
             return _describe(pipeline.enrol(draft, tasks, table, index))
-    raise faults.error(str(file))
+    raise faults.error(file.name)
 
 
 def _describe(prepared: pipeline.Prepared) -> Checked:

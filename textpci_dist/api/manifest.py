@@ -4,6 +4,7 @@ import platform
 from typing import Any
 
 from textpci_dist.pipeline import Prepared
+from textpci_dist.privacy.settings import model_label
 from textpci_dist.store.keys import versions
 from textpci_dist.workspace import Workspace
 
@@ -18,14 +19,11 @@ def manifest(workspace: Workspace, **contents: Any) -> dict[str, Any]:
 
 
 def describe(prepared: Prepared) -> dict[str, Any]:
-    """The resolved study, less any ids, with its models and its inputs. A file's name may be a patient's."""
-    study = prepared.study
-    settings = study.model_dump(mode="json")
-    settings["subgroups"] = [group.label for group in study.subgroup_conditions]
-    settings["patients"]["include"] = [condition.label for condition in study.patients.conditions]
-    measured = (one for own in prepared.measured.values() for one in own)
+    """The resolved study as far as it may be shown, with its models and the digests of its inputs."""
+    study, measured = prepared.study, (one for own in prepared.measured.values() for one in own)
+    records = {name: record for one in measured for name, record in one.provenance.items()}
     return {
-        "study": settings,
+        "study": study.shareable("study", study.model_dump(mode="json")),
         "inputs": {name: list(digests.values()) for name, digests in prepared.inputs.items()},
-        "models": {name: record for one in measured for name, record in one.provenance.items()},
+        "models": {name: record | {"name": model_label(record["name"])} for name, record in records.items()},
     }

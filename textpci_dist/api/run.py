@@ -9,7 +9,7 @@ from textpci_dist.api.manifest import describe, manifest
 from textpci_dist.errors import InputError
 from textpci_dist.report.publish import publish
 from textpci_dist.store.location import Location
-from textpci_dist.study.loading import load_study
+from textpci_dist.study.loading import StudyFile, load_study
 from textpci_dist.study.plan import plan
 from textpci_dist.workspace import open_workspace
 
@@ -32,7 +32,7 @@ def run(study: str | os.PathLike[str], out: str | os.PathLike[str], **resources:
     >>> round(run("study.toml", "results", progress=False).estimates["estimate"][0], 1)
     1.3
     """
-    settings = load_study(study)
+    settings = (file := StudyFile.read(study)).study()
     if settings.semi_synthetic:
         raise InputError("The study has a [semi_synthetic] section, so run it with `textpci sweep`.")
     with open_workspace(out, **resources) as workspace:
@@ -42,7 +42,7 @@ def run(study: str | os.PathLike[str], out: str | os.PathLike[str], **resources:
             private = prepared.for_review(results)
     prepared.require_unchanged_inputs()
     shareable, record = results.without_small_counts(), manifest(workspace, **describe(prepared))
-    publish(Location.of(out), settings, shareable, sections_of(tasks, shareable), private, record)
+    publish(Location.of(out), settings, shareable, sections_of(tasks, shareable), private, record, file.portable)
     return DisplayedResults(results.tables, tasks)
 
 

@@ -1,6 +1,7 @@
 """`textpci sweep`: a grid of studies that share their text and scores."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,9 +17,11 @@ from textpci_dist.report.sweep import publish_sweep
 from textpci_dist.stats.mapping import in_this_process
 from textpci_dist.store.location import Location
 from textpci_dist.store.pieces import to_make
+from textpci_dist.study.loading import StudyFile
 from textpci_dist.study.plan import plan
 from textpci_dist.study.study import Study
-from textpci_dist.study.sweep import Cell, load_sweep
+from textpci_dist.study.sweep import Cell, cells_of
+from textpci_dist.study.tables import TableFile
 from textpci_dist.workspace import Workspace, open_workspace
 
 # Prepared cells hold their cohort's arrays, so only so many wait at once.
@@ -48,7 +51,7 @@ def sweep(study: str | os.PathLike[str], out: str | os.PathLike[str], **resource
     >>> sweep("study.toml", "grid", progress=False).filter("primary").select("cell", "method").rows()
     [(1, 'bridge'), (2, 'two_stage')]
     """
-    cells, records = load_sweep(study), []
+    cells, records = cells_of(file := StudyFile.read(study)), []
     ended: list[list[ReportSection] | str] = []
     with open_workspace(out, **resources) as workspace:
         for first in range(0, len(cells), CELLS_AT_ONCE):
@@ -58,9 +61,19 @@ def sweep(study: str | os.PathLike[str], out: str | os.PathLike[str], **resource
                 ended += _estimate(group, workspace)
     if all(isinstance(cell, str) for cell in ended):
         raise InputError(f"Every cell of the sweep failed. The first: {ended[0]}")
+    ended = [_without_paths(own, cell) if isinstance(own, str) else own for own, cell in zip(ended, cells, strict=True)]
     labels = [cell.labels for cell in cells]
     described = [{"labels": own} | record for own, record in zip(labels, records, strict=True)]
-    return publish_sweep(Location.of(out), labels, ended, manifest(workspace, cells=described))
+    return publish_sweep(Location.of(out), labels, ended, manifest(workspace, cells=described), file.portable)
+
+
+def _without_paths(error: str, cell: Cell) -> str:
+    """The table of errors is passed on, and a folder may be named after a person."""
+    if isinstance(study := cell.study, Study):
+        tables = {name: section.path for name, section in study if isinstance(section, TableFile) and section.path}
+        for name, path in sorted(tables.items(), key=lambda table: -len(table[1])):
+            error = error.replace(path, f"`{name}.path`")
+    return re.sub(r"(?<![\w.`'\"%])(?:s3:/)?/[^/:,]+/.*?(?=[:,']|\. |\.?$)", "a file or folder", error)
 
 
 def _prepare(cell: Cell, workspace: Workspace) -> _Ready:

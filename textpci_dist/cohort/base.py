@@ -33,7 +33,7 @@ def base_cohort(draft: Draft, table: Table, index: pl.DataFrame | None) -> Cohor
     else:
         cohort = cohort.counted("All rows read")
     step(patients.apply_criteria)
-    for condition in study.patients.conditions:
+    for condition in study.include_conditions:
         step(conditions.apply_include, condition)
     if not study.semi_synthetic and draft.is_whole("treatment") and not study.lacks_a_treatment:
         step(patients.keep_arms, study.treatment)

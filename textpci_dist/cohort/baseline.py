@@ -1,5 +1,7 @@
 """The cohort table: each arm's characteristics, with small counts withheld."""
 
+from typing import Any
+
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
@@ -46,12 +48,21 @@ def _describe(values: pl.Series, arms: tuple[pl.Series, pl.Series]) -> list[tupl
     is_flag = values.is_in([0.0, 1.0]).all()
     # The mean of a column with two values is a count in disguise.
     if not is_count and (is_flag or values.n_unique() == 2):
-        higher = values == (1 if is_flag else values.max())
-        halves = ([int(own.filter(arm).sum()) for own in (higher, ~higher)] for arm in arms)
-        name = values.name if is_flag else f"{values.name}: {values.to_numpy().max():g}"
+        shown: Any = 1 if is_flag else values.max()
+        if not is_flag and (values == shown).sum() < SMALL_COUNT:
+            shown = values.min()
+        halves = ([int(own.filter(arm).sum()) for own in (values == shown, values != shown)] for arm in arms)
+        name = values.name if is_flag else f"{values.name}: {shown:g}"
         return [(f"{name}, n (%)", *(_counts(counts)[0] for counts in halves))]
-    sorted_arms = (values.filter(arm).sort().to_numpy() for arm in arms)
-    return [(f"{values.name}, mean (SD)", *(f"{arm.mean():,.5g} ({arm.std(ddof=1):,.4g})" for arm in sorted_arms))]
+    return [(f"{values.name}, mean (SD)", *(_mean(values.filter(arm)) for arm in arms))]
+
+
+def _mean(values: pl.Series) -> str:
+    """Where all but a few patients have one value, the mean and SD would give those few away."""
+    if 0 < (values != values.mode().min()).sum() < SMALL_COUNT:
+        return WITHHELD
+    in_order = values.sort().to_numpy()
+    return f"{in_order.mean():,.5g} ({in_order.std(ddof=1):,.4g})"
 
 
 def _counts(counts: list[int], layout: str = "{:,} ({:.1%})") -> list[str]:

@@ -26,6 +26,8 @@ class Cohort:
     notes: pl.DataFrame | None = None
     attrition: tuple[Attrition, ...] = ()
     variables: Mapping[Role, pl.DataFrame] = field(default_factory=dict)
+    # The neutral label of each category that may be a person, with the category.
+    withheld: Mapping[str, str] = field(default_factory=dict)
 
     def counted(self, step: str) -> Self:
         stayed = self.stayed
@@ -56,7 +58,7 @@ class Cohort:
         patients = self.patients.filter(keep)
         notes = None if self.notes is None else self.notes.join(patients, on="patient", how="semi")
         variables = {role: frame.filter(keep) for role, frame in self.variables.items()}
-        return type(self)(self.table.filter(keep), patients, notes, self.attrition, variables)
+        return replace(self, table=self.table.filter(keep), patients=patients, notes=notes, variables=variables)
 
     def keep_notes(self, keep: pl.Expr, step: str) -> Self:
         return replace(self, notes=self.note_index.filter(keep)).counted(step)

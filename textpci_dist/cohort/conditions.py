@@ -1,6 +1,7 @@
 """The study's SQL conditions on the patients table."""
 
 import re
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -9,22 +10,27 @@ from textpci_dist.errors import Faults, InputError
 from textpci_dist.study.section import decided
 from textpci_dist.study.study import Study
 from textpci_dist.study.tables import Condition
-from textpci_dist.values.column import Column, Table
+from textpci_dist.values.column import Column, Table, fold
 from textpci_dist.values.numbers import TRUTH_WORDS, numbers, try_numbers
 from textpci_dist.values.times import DATE_SHAPE, times
 
-_QUOTED = re.compile(r"'([^']*)'")
+_TEXT = r"'(?:[^']|'')*'"
+_NAME = r'"[^"]+"|[^\W\d]\w*'
+_EQUALS = r"\)*\s*(?:==?|!=|<>|(?:not\s+)?in\s*\()\s*"
+# The two ways to ask for a column as text. The last alternative skips what a quoted text only seems to hold.
+_AS_TEXT = re.compile(
+    rf"(?P<matched>{_NAME})(?=\)*\s+(?:not\s+)?(?:i?like|rlike|regexp)\b|\s*!?~)"
+    rf"|(?P<left>{_NAME})(?P<equals>{_EQUALS})(?P<labels>{_TEXT}(?:\s*,\s*{_TEXT})*)"
+    rf"|(?P<label>{_TEXT})(?P<reversed>\s*(?:==?|!=|<>)\s*)(?P<right>{_NAME})(?!\s*\()|{_TEXT}|{_NAME}"
+)
 _ISO_DATE = re.compile(r"'\d{4}-\d\d-\d\d")
-_AGAINST_TEXT = r"\"?\s*(=|!=|<>|(not\s+)?(i?like|in\s*\())\s*'"
-_AGAINST_NUMBER = r"(=|!=|<>|in\s*\()\s*-?\d"
-_ORDER = r"(<(?!>)|(?<!<)>|\bbetween\b)=?"
 
 
 def columns_in(study: Study, faults: Faults) -> dict[str, str]:
     """The columns that the study's conditions read, each with the key that names it."""
     columns: dict[str, str] = {}
     late = {name for name, key in study.patient_columns.items() if key in ("outcome", "treatment.column")}
-    for condition in (*study.patients.conditions, *study.subgroup_conditions):
+    for condition in (*study.include_conditions, *study.subgroup_conditions):
         with faults.noting():
             columns |= dict.fromkeys(names := _columns_of(condition), condition.key)
             if condition in study.subgroup_conditions and (used := late.intersection(names)):
@@ -38,12 +44,17 @@ def apply_include(cohort: Cohort, condition: Condition) -> Cohort:
 
 def satisfies(table: Table, rule: Condition) -> pl.Series:
     """Whether each row meets the condition; null where a value it needs is missing. Letter case is ignored."""
-    names, condition = _columns_of(rule), rule.sql
-    frame = pl.DataFrame([_comparable(table[name], condition) for name in dict.fromkeys(names)])
-    # 'Yes' in the condition must match TRUE in the file.
-    sql = _QUOTED.sub(lambda quoted: f"'{TRUTH_WORDS.get(quoted[1], quoted[1])}'", condition.lower())
+    columns = {name: table[name] for name in _columns_of(rule)}
+    dates = {name for name, column in columns.items() if _holds_dates(column, rule)}
+    sql, views = _with_text_views(rule.sql.lower(), {name: columns[name] for name in columns.keys() - dates})
+    typed = sorted(set(pl.sql_expr(sql).meta.root_names()) - views.keys())
+    frame = pl.DataFrame(views | {name: _typed(columns[name], is_date=name in dates) for name in typed})
+    for name in frame.select(pl.col(pl.String)).columns:
+        # Polars would find text unequal to every number.
+        if name in typed and re.search(rf'(?<!\w){re.escape(name)}"?{_EQUALS}-?\d', sql):
+            numbers(columns[name])
     try:
-        met = frame.sql(f"select ({sql}) as met from self")["met"]
+        met = frame.sql(f"select ({sql}\n) as met from self")["met"]
     except pl.exceptions.PolarsError:
         met = None
     if met is None or met.dtype != pl.Boolean or len(met) != len(table.frame):
@@ -63,23 +74,54 @@ def _columns_of(condition: Condition) -> list[str]:
         raise InputError(f"`{condition.key}` is not a SQL condition, such as \"age >= 18 AND sex = 'F'\".") from None
 
 
-def _comparable(column: Column, condition: str) -> pl.Series:
-    """The column in the type that the condition compares it with."""
-    name, text, condition = column.cells.name, column.text(), condition.lower()
-    pattern = rf"(?<!\w)\"?{re.escape(name)}\"?(?!\w)"
-    date_shapes = f"^({DATE_SHAPE}|\\d{{8}}$)" if _ISO_DATE.search(condition) else f"^({DATE_SHAPE})"
-    if column.cells.dtype.is_temporal() or 2 * text.str.contains(date_shapes).sum() > text.count():
-        if re.search(f"'({DATE_SHAPE})", _ISO_DATE.sub("", condition)):
-            raise InputError(f"In a condition, write the dates that '{name}' is compared with as '2020-01-31'.")
-        return times(column)["clock"].alias(name)
-    if re.search(rf"{pattern}\s*(not\s+)?({_ORDER}|{_AGAINST_NUMBER})|{_ORDER}\s*{pattern}", condition):
-        # As text, 9 would come after 10.
-        return numbers(column)
-    if not re.search(pattern + _AGAINST_TEXT, condition):
-        values, unread = try_numbers(column)
-        if not unread.any():
-            return values.cast(pl.Boolean) if text.drop_nulls().is_in(list(TRUTH_WORDS)).all() else values
-    return text.replace(TRUTH_WORDS)
+def _holds_dates(column: Column, rule: Condition) -> bool:
+    text = column.text()
+    # Eight digits are a date only where one is asked for.
+    shapes = f"^({DATE_SHAPE}|\\d{{8}}(\\d{{4,6}})?$)" if _ISO_DATE.search(rule.sql) else f"^({DATE_SHAPE})"
+    holds_dates = column.cells.dtype.is_temporal() or 2 * text.str.contains(shapes).sum() > text.count()
+    if holds_dates and re.search(f"'({DATE_SHAPE})", _ISO_DATE.sub("", rule.sql.lower())):
+        raise InputError(
+            f"In a condition, write the dates that '{column.cells.name}' is compared with as '2020-01-31'."
+        )
+    return holds_dates
+
+
+def _typed(column: Column, *, is_date: bool) -> pl.Series:
+    """Dates, numbers, yes or no, or text: by the column's own cells."""
+    if is_date:
+        return times(column)["clock"]
+    (values, unread), text = try_numbers(column), column.text()
+    if unread.sum() > values.count():
+        return text
+    # Stray text is an error here, since as text 9 would come after 10.
+    values = numbers(column)
+    return values.cast(pl.Boolean) if text.drop_nulls().is_in(list(TRUTH_WORDS)).all() else values
+
+
+def _with_text_views(sql: str, columns: Mapping[str, Column]) -> tuple[str, dict[str, pl.Series]]:
+    """The condition, and the further columns that it then reads.
+
+    LIKE sees a column as it is written. Equality with quoted text sees labels, so that 'Yes' matches TRUE.
+    """
+    views = {}
+
+    def rewritten(use: re.Match[str]) -> str:
+        name = (use["matched"] or use["left"] or use["right"] or "").strip('"')
+        if name not in columns:
+            return use[0]
+        text = columns[name].text()
+        if use["matched"]:
+            views[f"{name} (text)"] = text
+            return f'"{name} (text)"'
+        views[f"{name} (label)"] = text.replace(TRUTH_WORDS)
+        labels = fold(pl.Series([quoted[1:-1] for quoted in re.findall(_TEXT, use["labels"] or use["label"])]))
+        return (
+            f'"{name} (label)"'
+            + (use["equals"] or use["reversed"])
+            + ", ".join(f"'{TRUTH_WORDS.get(label, label)}'" for label in labels)
+        )
+
+    return _AS_TEXT.sub(rewritten, sql), views
 
 
 def _kind(dtype: pl.DataType) -> str:

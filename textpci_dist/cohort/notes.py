@@ -1,20 +1,17 @@
 """The steps that decide which notes a model may read."""
 
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import timedelta
 
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import Faults, FollowOnError, InputError
-from textpci_dist.schemas import ROW
+from textpci_dist.schemas import ROW, ROWS_A_FILE
 from textpci_dist.study.tables import Notes
-from textpci_dist.values.column import Column
+from textpci_dist.values.column import Column, fold
 from textpci_dist.values.labels import loose_ids, refuse_rounded_ids
 from textpci_dist.values.times import times
-
-# What databases and spreadsheets store for a date that is unknown.
-_PLACEHOLDERS = [date(1, 1, 1), date(1753, 1, 1), date(1899, 12, 30), date(1899, 12, 31), date(1900, 1, 1), date.max]
 
 
 def attach_notes(cohort: Cohort, index: pl.DataFrame, settings: Notes) -> Cohort:
@@ -23,10 +20,12 @@ def attach_notes(cohort: Cohort, index: pl.DataFrame, settings: Notes) -> Cohort
     known = index["patient"].is_in(cohort.patients["patient"].implode()).fill_null(False)
     ids = Column(index["patient"].alias(settings.patient), index[ROW], settings.path)
     refuse_rounded_ids(ids)
-    # Dropping these notes would lose just the patients whose id a spreadsheet rewrote.
-    without_notes = cohort.patients.join(index, on="patient", how="anti")["patient"]
-    respelled = ~known & loose_ids(ids.cells).is_in(loose_ids(without_notes).implode())
+    # Dropping these notes would lose just those whose id a spreadsheet rewrote.
+    respelled = ~known & loose_ids(ids.cells).is_in(loose_ids(cohort.patients["patient"]).implode())
     if respelled.any():
+        if file := index["file"].filter(respelled)[0]:
+            respelled &= index["file"] == file
+            ids = replace(ids, rows=ids.rows % ROWS_A_FILE, source=f"{settings.path}, file {file}")
         ids.refuse(
             respelled,
             "the id matches a patient's only if leading zeros, letter case or a final '.0' are ignored",
@@ -48,13 +47,15 @@ def keep_pre_treatment(
         cohort = cohort.keep_notes(~pl.col("retracted").fill_null(False), "Notes not marked as errors")
     cohort = cohort.keep_notes(~pl.col("blank"), "Notes that are not empty")
     if settings.time is None or index_time is None:
-        return replace(cohort, notes=cohort.note_index.with_columns(written=pl.lit(None, pl.Datetime)))
+        return _without_repeats(
+            replace(cohort, notes=cohort.note_index.with_columns(written=pl.lit(None, pl.Datetime)))
+        )
 
     notes = cohort.note_index
     parsed = []
     for role in (None, "time", "stored"):
         with faults.noting():
-            parsed.append(_known_times(_note_column(notes, role, settings) if role else cohort.table[index_time]))
+            parsed.append(times(_note_column(notes, role, settings) if role else cohort.table[index_time]))
     if len(parsed) < 3:
         return cohort
     zero, written, stored = parsed
@@ -83,15 +84,18 @@ def keep_pre_treatment(
             "A note with no time of day counts only from the next day.",
             private=cohort.flow(),
         )
-    return cohort
+    return _without_repeats(cohort)
+
+
+def _without_repeats(cohort: Cohort) -> Cohort:
+    """Overlapping exports and joins repeat a note. The same text at another time is a note of its own."""
+    notes = cohort.note_index.sort("author", "category", nulls_last=True, maintain_order=True)
+    is_first = notes.select("patient", "digest", "written", fold(notes["category"])).to_struct().is_first_distinct()
+    return cohort if is_first.all() else replace(cohort, notes=notes).keep_notes(pl.lit(is_first), "Notes not repeated")
 
 
 def _note_column(notes: pl.DataFrame, role: str, settings: Notes) -> Column:
     return Column(notes[role].alias(getattr(settings, role) or role), notes[ROW], settings.path, settings)
-
-
-def _known_times(column: Column) -> pl.DataFrame:
-    return times(column).with_columns(pl.when(~pl.col("clock").dt.date().is_in(_PLACEHOLDERS)).then("clock"))
 
 
 def _instant(zone: str | None) -> pl.Expr:

@@ -5,11 +5,14 @@ from dataclasses import replace
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
-from textpci_dist.errors import Faults
+from textpci_dist.errors import Faults, InputError
+from textpci_dist.privacy.words import is_named
 from textpci_dist.study.tables import Outcome
 from textpci_dist.values.column import Column
 from textpci_dist.values.labels import canonical_labels, label_fault
 from textpci_dist.values.numbers import numbers, try_numbers
+
+_MAY_MEAN_NO_EVENT = r"\w*cnsr|cens|\w*censor\w*|alive|survived|survivor|(event|disease) free"
 
 
 def add_outcome(cohort: Cohort, outcome: Outcome, faults: Faults) -> Cohort:
@@ -47,6 +50,11 @@ def keep_for_control(cohort: Cohort, tested: Outcome, faults: Faults) -> Cohort:
 
 def read_events(column: Column, event_value: str | None) -> pl.Series:
     if event_value is None:
+        if is_named(column.cells.name, _MAY_MEAN_NO_EVENT):
+            raise InputError(
+                f"{column.source}: in a column called '{column.cells.name}', 1 may mean that there was no event. "
+                "Name the value that means an event in `outcome.event_value`. In CDISC's CNSR it is 0."
+            )
         values, unread = try_numbers(column)
         if not unread.any() and values.drop_nulls().is_in([0.0, 1.0]).all():
             return values == 1
@@ -54,7 +62,9 @@ def read_events(column: Column, event_value: str | None) -> pl.Series:
     else:
         labels = canonical_labels(column.text())
         events = labels == canonical_labels(pl.Series([event_value])).item()
-        if events.any() and labels.drop_nulls().n_unique() <= 2:
+        # CDISC numbers the reasons for censoring from 1.
+        has_reasons = event_value == "0" and labels.drop_nulls().str.contains(r"^\d$").all()
+        if events.any() and (labels.drop_nulls().n_unique() <= 2 or has_reasons):
             return events
         problem = f"must hold '{event_value}' and one other value. List markers of a missing value in `missing`, and"
     problem = f"{column.source}: column '{column.cells.name}' {problem} name the value that means an event in "

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import Faults, InputError
+from textpci_dist.privacy.words import holds_a_name, identifies_people, masked
 from textpci_dist.study.analyses import Role, Variable
+from textpci_dist.study.study import Study
 from textpci_dist.study.tables import Patients
 from textpci_dist.values.column import Column, Table
 from textpci_dist.values.covariates import covariate, dummy_coded
@@ -99,3 +102,19 @@ def drop_incomplete(cohort: Cohort, variables: Sequence[Variable]) -> Cohort:
             step = f"{_NOUNS[role]} {name} recorded"
             cohort = cohort.keep_patients(values.is_not_null(), step, set_aside=when_missing == "set_aside")
     return cohort
+
+
+def withhold_people(cohort: Cohort, study: Study) -> Cohort:
+    """Give neutral labels to the categories of a column of people, such as `surgeon`."""
+    variables = dict(cohort.variables)
+    withheld: dict[str, str] = {}
+    for role in sorted(variables.keys() - {"cluster", "reviewed"}):
+        for cells in variables[role].select(pl.col(pl.String)):
+            levels = cells.drop_nulls().unique().sort().to_list()
+            # One name among codes is more likely a code that spells one.
+            if identifies_people(cells.name) or 3 * sum(map(holds_a_name, levels)) > len(levels):
+                unsafe = [level for level in levels if masked(level, study.released) != level]
+                labels = {level: f"(withheld {number})" for number, level in enumerate(unsafe, 1)}
+                withheld |= {f"{cells.name}={label}": level for level, label in labels.items()}
+                variables[role] = variables[role].with_columns(cells.replace(labels))
+    return replace(cohort, variables=variables, withheld=withheld)

@@ -6,6 +6,7 @@ import secrets
 import shutil
 import signal
 import site
+import subprocess
 import sys
 import tempfile
 import threading
@@ -77,6 +78,13 @@ def _start(stack: ExitStack, cpus: int | None) -> None:
     folder = _private_folder(stack, temp if len(temp) <= _LONGEST_TEMP_FOLDER else "/tmp")
     # Spilled objects can hold notes, so they follow TMPDIR even where the sockets cannot.
     spill = _private_folder(stack, temp)
+    # In a session of its own, so that a signal to the driver's whole group spares it.
+    watch = [sys.executable, "-P", str(Path(__file__).with_name("watchdog.py")), folder, spill]
+    watchdog = subprocess.Popen(
+        watch, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+    )
+    stack.callback(watchdog.wait)
+    stack.callback(watchdog.kill)
     # The token keeps the machine's other users out. Ray reads it once a process, so it has to stay.
     os.environ.setdefault("RAY_AUTH_MODE", "token")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))

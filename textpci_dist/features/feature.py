@@ -11,7 +11,7 @@ from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import Faults
 from textpci_dist.results import Results
 from textpci_dist.sample import Sample
-from textpci_dist.sources.notes import Corpus
+from textpci_dist.sources.corpus import Corpus
 from textpci_dist.workspace import Workspace
 
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from textpci_dist.features.shards import ShardJob, shards_of, unfinished
 from textpci_dist.labelling.passages import choose_passages, passage_chooser
-from textpci_dist.sources.notes import Corpus
+from textpci_dist.sources.corpus import Corpus
 from textpci_dist.study.reading import PassageSettings
 from textpci_dist.text import copies
 from textpci_dist.workspace import Workspace

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from textpci_dist.sources.notes import Corpus
+from textpci_dist.sources.corpus import Corpus
 from textpci_dist.store.keys import Code, code_of, fingerprint
 from textpci_dist.store.location import Location
 from textpci_dist.store.pieces import Piece, cached, to_make
@@ -49,8 +49,9 @@ class ShardJob:
 def shards_of(corpus: Corpus, index: pl.DataFrame, *columns: str) -> list[Shard]:
     """The notes in this index, with `columns` of it."""
     ordered = index.sort("patient", "written", "digest", *(name for name in columns if name != "written"))
+    rows = [name for name in ("note", "parts", "glue") if name in index.columns]
     return [
-        Shard(corpus, number, part["note", "patient", *columns], fingerprint(part["patient", "digest", *columns]))
+        Shard(corpus, number, part[*rows, "patient", *columns], fingerprint(part["patient", "digest", *columns]))
         for (number,), part in sorted(ordered.partition_by("shard", as_dict=True).items())
     ]
 

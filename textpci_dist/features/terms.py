@@ -11,7 +11,7 @@ import polars as pl
 from textpci_dist.engine.pools import Needs
 from textpci_dist.errors import InputError
 from textpci_dist.features.shards import ShardJob, shards_of, unfinished
-from textpci_dist.sources.notes import Corpus
+from textpci_dist.sources.corpus import Corpus
 from textpci_dist.store.keys import Code, code_of, fingerprint
 from textpci_dist.store.pieces import Piece
 from textpci_dist.study.reading import TermSettings

@@ -9,6 +9,8 @@ from textpci_dist.errors import InputError
 from textpci_dist.store.location import Location, exclusive
 from textpci_dist.study.analyses import registered
 
+STUDY_COPY = "private/study_as_run.toml"
+
 
 def exported_tables() -> list[str]:
     return [
@@ -24,8 +26,8 @@ def exported_tables() -> list[str]:
 def is_output_name(name: str) -> bool:
     tables, analyses = "|".join(exported_tables()), "|".join(kind.name for kind in registered())
     pattern = (
-        rf"({tables}|streams|private/(proxy_scores|term_examples))\.csv|sweep\.(csv|tex|svg|pdf)|report\.html"
-        rf"|methods\.txt|private/review\.html|(figures|tables)/({analyses})_\w+\.(svg|pdf|csv|tex)"
+        rf"({tables}|streams|private/(proxy_scores|term_examples|withheld))\.csv|sweep\.(csv|tex|svg|pdf)|report\.html"
+        rf"|methods\.txt|private/review\.html|{STUDY_COPY}|(figures|tables)/({analyses})_\w+\.(svg|pdf|csv|tex)"
     )
     return bool(re.fullmatch(pattern, name))
 

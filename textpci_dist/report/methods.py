@@ -85,7 +85,7 @@ def _cohort(section: ReportSection, study: Study, outcome: Outcome) -> Iterator[
         yield from _source(section, source, outcome)
     else:
         yield f"We compared patients by {study.treatment.column} ({section.primary['comparison']})."
-    rules = [rule.label for rule in (*study.patients.conditions, section.task.subgroup) if rule]
+    rules = [rule.label for rule in (*study.include_conditions, section.task.subgroup) if rule]
     reads_notes = section.task.analysis.reads_notes(study)
     yield (
         f"Of {wording.count(flow['patients'][0])} patients, {wording.count(section.primary['n'])} "

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from textpci_dist.report.exports import formatted_csv, to_csv, to_latex
-from textpci_dist.report.folder import exported_tables, write_together
+from textpci_dist.report.folder import STUDY_COPY, exported_tables, write_together
 from textpci_dist.report.methods import methods
 from textpci_dist.report.page import render_page
 from textpci_dist.report.review import review_page
@@ -23,6 +23,7 @@ def publish(
     sections: Sequence[ReportSection],
     private: Mapping[str, pl.DataFrame],
     manifest: Mapping[str, Any],
+    study_file: str,
 ) -> None:
     tables = {**results.tables, "diagnostics": results.diagnostics}
     files = {f"{name}.csv": to_csv(tables[name]) for name in exported_tables() if name in tables}
@@ -34,8 +35,8 @@ def publish(
         for name, drawing in section.drawings.items():
             files |= {f"figures/{section.task.stem}_{name}.{kind}": content for kind, content in drawing.items()}
     files["methods.txt"] = "\n".join(f"{title}\n\n{text}\n" for title, text in paragraphs.items()).encode()
-    if private:
-        files |= {f"private/{name}.csv": to_csv(table) for name, table in private.items()}
+    files |= {f"private/{name}.csv": to_csv(table) for name, table in private.items()}
+    if has_review := bool(private.keys() - {"withheld"}):
         files["private/review.html"] = review_page(private)
-    page = render_page("report.html", sections=sections, study=study, methods=paragraphs, has_review=bool(private))
-    write_together(folder, files | {"report.html": page.encode()}, manifest)
+    page = render_page("report.html", sections=sections, study=study, methods=paragraphs, has_review=has_review)
+    write_together(folder, files | {"report.html": page.encode(), STUDY_COPY: study_file.encode()}, manifest)

@@ -14,7 +14,7 @@ from textpci_dist.report import wording
 from textpci_dist.report.exports import to_csv, to_latex
 from textpci_dist.report.figures.drawing import render
 from textpci_dist.report.figures.sweep import sweep_figure
-from textpci_dist.report.folder import write_together
+from textpci_dist.report.folder import STUDY_COPY, write_together
 from textpci_dist.report.page import render_page
 from textpci_dist.report.section import ReportSection
 from textpci_dist.report.tables import FormattedTable, Judgement
@@ -26,6 +26,7 @@ def publish_sweep(
     places: Sequence[Mapping[str, str]],
     cells: Sequence[Sequence[ReportSection] | str],
     manifest: Mapping[str, Any],
+    study_file: str,
 ) -> pl.DataFrame:
     """Write the files and return the table. Each cell has its place on the axes, and its sections or its error."""
     table = pl.concat(map(_rows, count(1), places, cells), how="diagonal_relaxed").select(pl.exclude("error"), "error")
@@ -43,6 +44,7 @@ def publish_sweep(
     caveats = dict.fromkeys(message for section in sections for message in section.messages(DISCHARGE_CODES))
     facts = {"cells": len(cells), "simulated": "truth" in table, "caveats": caveats}
     files = {
+        STUDY_COPY: study_file.encode(),
         "sweep.csv": to_csv(table),
         "sweep.tex": to_latex(shown, " ".join([*caveats, "Every cell of the sweep"])),
         **{f"sweep.{kind}": content for kind, content in figure.items()},

@@ -3,7 +3,6 @@
 import math
 import shlex
 from collections.abc import Iterable, Mapping
-from pathlib import PurePath
 from typing import Any
 
 import polars as pl
@@ -69,9 +68,7 @@ def some(number: float, noun: str) -> str:
 
 
 def model(record: Mapping[str, Any]) -> str:
-    """A model of the manifest. A folder's path is left out."""
-    name = PurePath(record["name"])
-    return f"{name.name if name.is_absolute() else record['name']} (revision {record['revision'][:10]})"
+    return f"{record['name']} (revision {record['revision'][:10]})"
 
 
 def checks_on(results: Results, estimate: Mapping[str, Any]) -> pl.DataFrame:

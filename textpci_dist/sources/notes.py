@@ -1,9 +1,7 @@
-"""Notes, converted once to Parquet shards. All of one patient's notes lie in one shard."""
+"""The files of notes, read as rows with the columns of `schemas.NOTE`."""
 
-import hashlib
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,17 +9,24 @@ import polars as pl
 
 from textpci_dist.errors import Faults, InputError
 from textpci_dist.schemas import NOTE, ROW, ROWS_A_FILE
-from textpci_dist.sources.formats.format import MAX_CELL_CHARACTERS
+from textpci_dist.sources.formats.format import MAX_CELL_CHARACTERS, Format
+from textpci_dist.sources.note_index import digests
 from textpci_dist.sources.tables import TableReader, open_tables
+from textpci_dist.sources.text_files import TextFiles
 from textpci_dist.store.location import Location
-from textpci_dist.store.pieces import Piece, to_make
 from textpci_dist.study.section import UNDECIDED
 from textpci_dist.study.tables import Notes, Spelling
-from textpci_dist.values.column import fold, missing_markers
+from textpci_dist.values.column import Column, fold, missing_markers
 from textpci_dist.values.labels import canonical_ids
+from textpci_dist.values.markup import plain_text
+from textpci_dist.values.numbers import try_numbers
 
-MAX_SHARDS = 512
-_UNCOMPRESSED = ("sv", "json", "jsonl", ".txt")
+_ROLES = {role: role for role in ("patient", "text", "category", "time", "stored", "author", "line")} | {
+    "note": "note_id"
+}
+_LINE_COLUMN = r"(note|text|rpt|report)?[_ ]?line[_ ]?(no|num|number|nbr|seq)?"
+# A longer note in markup is taken to say something, since rendering it is left to the workers.
+_LONGEST_EMPTY_MARKUP = 600
 
 
 @dataclass(frozen=True)
@@ -33,15 +38,21 @@ class NoteFiles:
 
     @classmethod
     def open(cls, settings: Notes, faults: Faults | None = None) -> "NoteFiles":
-        named = settings.model_dump(include=set(NOTE), exclude_none=True)
-        roles = {role: pl.lit(None) if name == UNDECIDED else pl.col(name.lower()) for role, name in named.items()}
+        named = {role: name for role, name in settings.model_dump(include=set(_ROLES)).items() if name}
+        roles = {
+            _ROLES[role]: pl.lit(None) if name == UNDECIDED else pl.col(name.lower()) for role, name in named.items()
+        }
         keys = {name.lower(): f"notes.{role}" for role, name in named.items() if name != UNDECIDED}
+        if folder := TextFiles.at(settings, keys):
+            return cls([(TableReader.open(folder, keys, faults=faults), roles)], settings)
         readers = open_tables(settings, keys, faults)
+        for reader in readers if settings.line is None else ():
+            _refuse_unjoined_lines(reader)
         return cls([(reader, roles) for reader in readers], settings)
 
     @property
     def files(self) -> list[Location]:
-        return [reader.file for reader, _ in self.parts]
+        return [file for reader, _ in self.parts for file in reader.format.members]
 
     @property
     def layout(self) -> list[Any]:
@@ -49,6 +60,7 @@ class NoteFiles:
         return [
             (
                 type(reader.format).__name__,
+                reader.format.naming,
                 reader.format.settings.model_dump(include={"encoding", "sheet", "quotes", "missing", "decimal"}),
                 {role: expression.meta.serialize(format="json") for role, expression in roles.items()},
             )
@@ -64,7 +76,7 @@ class NoteFiles:
         count = 0
         for reader, roles in self.parts:
             for batch in reader.batches():
-                yield _canonical(batch.select(ROW, **roles), count, reader.format.name, self.spelling)
+                yield _canonical(batch.select(ROW, **roles), count, reader.format, self.spelling)
                 count += len(batch)
 
 
@@ -72,79 +84,51 @@ def first_given(*columns: str) -> pl.Expr:
     return pl.coalesce(pl.col(name).cast(pl.String).str.strip_chars().replace("", None) for name in columns)
 
 
-def _canonical(cells: pl.DataFrame, first_note: int, file: str, spelling: Spelling) -> pl.DataFrame:
+def _canonical(cells: pl.DataFrame, first_note: int, file: Format, spelling: Spelling) -> pl.DataFrame:
     text = cells["text"].cast(pl.String).fill_null("")
     if (too_long := text.str.len_chars() > MAX_CELL_CHARACTERS).any():
         raise InputError(
-            f"{file}, row {cells[ROW].filter(too_long)[0] % ROWS_A_FILE}: "
+            f"{file.name}, row {cells[ROW].filter(too_long)[0] % ROWS_A_FILE}: "
             f"the note is longer than the limit of {MAX_CELL_CHARACTERS:,} characters."
         )
-    digests = [int.from_bytes(hashlib.sha256(note).digest()[:8]) for note in text.cast(pl.Binary)]
+    if "line" in cells:
+        cells = cells.with_columns(line=_lines(Column(cells["line"], cells[ROW] % ROWS_A_FILE, file.name), cells))
     notes = cells.with_columns(
         note=pl.int_range(first_note, first_note + len(cells)),
         patient=canonical_ids(cells["patient"]),
         text=text,
-        blank=~text.str.contains(r"[\p{L}\p{N}]") | fold(text.str.head(100)).is_in(missing_markers(spelling)),
-        digest=pl.Series(digests, dtype=pl.UInt64),
+        file=pl.lit(file.shown_name, pl.String),
+        length=text.str.len_chars(),
+        blank=_is_blank(text, spelling),
+        digest=digests(text),
     )
+    if "note_id" in cells:
+        notes = notes.with_columns(note_id=canonical_ids(cells["note_id"]))
     absent = [pl.lit(None).alias(name) for name in NOTE if name not in notes.columns]
     return notes.with_columns(absent).select(NOTE.names()).cast(NOTE)
 
 
-@dataclass(frozen=True)
-class Corpus:
-    """A folder of shards with an index, which holds all but the text and is written last."""
-
-    index_piece: Piece
-
-    def is_sound(self) -> bool:
-        return not (to_make([self.index_piece]) or to_make(map(self._shard, self.index()["shard"].unique())))
-
-    def index(self) -> pl.DataFrame:
-        return self.index_piece.read()
-
-    def texts(self, shard: int, notes: pl.DataFrame) -> pl.DataFrame:
-        """These rows of the index, in their order, with their text."""
-        return notes.join(self._shard(shard).read(), on="note", maintain_order="left")
-
-    def write(self, batches: Iterable[pl.DataFrame], shards: int) -> None:
-        from pyarrow import parquet
-
-        writers: dict[int, parquet.ParquetWriter] = {}
-        index = [NOTE.to_frame().with_columns(shard=pl.lit(0, pl.UInt16)).drop("text")]
-        with ExitStack() as open_files:
-            for batch in batches:
-                notes = batch.with_columns(shard=_shard_of(batch["patient"], shards))
-                index.append(notes.drop("text"))
-                for (shard,), part in notes.group_by("shard"):
-                    table = part.select("note", "text").to_arrow()
-                    if shard not in writers:
-                        stream = open_files.enter_context(self._shard(shard).file.writing())
-                        writers[shard] = open_files.enter_context(
-                            parquet.ParquetWriter(
-                                stream,
-                                table.schema,
-                                compression="zstd",
-                                use_dictionary=False,
-                                write_statistics=False,
-                            )
-                        )
-                    writers[shard].write_table(table)
-        for shard in writers:
-            self._shard(shard).seal()
-        self.index_piece.write(pl.concat(index))
-
-    def _shard(self, shard: int) -> Piece:
-        return Piece(self.index_piece.file.parent / f"shard-{shard:03d}.parquet")
+def _is_blank(text: pl.Series, spelling: Spelling) -> pl.Series:
+    is_short = text.str.len_bytes() <= _LONGEST_EMPTY_MARKUP
+    text = plain_text(text.set(~is_short, "")).zip_with(is_short, text)
+    return ~text.str.contains(r"[\p{L}\p{N}]") | fold(text.str.head(100)).is_in(missing_markers(spelling))
 
 
-def shard_count(files: Iterable[Location], shard_megabytes: float) -> int:
-    """A power of two, so that a small change to the input leaves each patient in the same shard."""
-    text_bytes = sum(file.size * (1 if file.name.lower().endswith(_UNCOMPRESSED) else 4) for file in files)
-    return min(MAX_SHARDS, 1 << int(text_bytes / 1e6 / shard_megabytes).bit_length())
+def _lines(column: Column, cells: pl.DataFrame) -> pl.Series:
+    lines = try_numbers(column)[0]
+    unplaced = lines.is_null() | (canonical_ids(cells["note_id"]).is_null() if "note_id" in cells else False)
+    if unplaced.any():
+        column.refuse(unplaced, "the row lacks its note's id, or a number for its line", "Fill it in.")
+    return lines
 
 
-def _shard_of(patients: pl.Series, shards: int) -> pl.Series:
-    # CRC-32 rather than Polars' hash, which changes between releases.
-    hashes = [zlib.crc32(patient) % shards for patient in patients.fill_null("").cast(pl.Binary)]
-    return pl.Series(hashes, dtype=pl.UInt16)
+def _refuse_unjoined_lines(reader: TableReader) -> None:
+    """Read row by row, "no evidence of" would be one note and "metastasis" the next."""
+    for key in filter(re.compile(_LINE_COLUMN).fullmatch, reader.header.keys.keys() - reader.columns):
+        rows = reader.format.sample(reader.header, [key])
+        if rows is not None and (rows[key].cast(pl.String).cast(pl.Float64, strict=False).diff() != 0).any():
+            raise InputError(
+                f"{reader.format.name} has a column '{key}', so its notes seem to be stored as several rows. Name it "
+                "in `notes.line`, and the column of each note's id in `notes.note`. If each row is a whole note, set "
+                "`notes.line = false`."
+            )

@@ -1,6 +1,5 @@
 """What a table holds, for drafting a study of it."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from textpci_dist.errors import InputError
+from textpci_dist.privacy.words import identifies_people, is_named
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.schemas import ROW
 from textpci_dist.sources.files import find_files, format_of
@@ -19,14 +19,8 @@ from textpci_dist.values.numbers import try_numbers
 from textpci_dist.values.times import DATE_SHAPE, times
 
 PATIENT = r"(patient|subject|person|participant|pat|pt) ?(id|no|number|key)?|mrn"
-_NEVER_QUOTED = r"id|mrn|text|comments?|(sur|first ?|last ?|patient )name|^(name|notes?|patient|subject)$"
+_NEVER_QUOTED = r"text|comments?|^(notes?|patient|subject)$"
 _MOST_LABELS = 100
-
-
-def _is_named(name: str, pattern: str) -> bool:
-    """Whether the pattern matches whole words of the name, however they are joined."""
-    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    return bool(re.search(rf"\b(?:{pattern})\b", words))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +33,7 @@ class ColumnSummary:
     patients: pl.Series
 
     def is_named(self, pattern: str) -> bool:
-        return _is_named(self.name, pattern)
+        return is_named(self.name, pattern)
 
     @cached_property
     def text(self) -> pl.Series:
@@ -80,10 +74,14 @@ class ColumnSummary:
     def is_flag(self) -> bool:
         return set(canonical_labels(self.text).drop_nulls()) == {"0", "1"}
 
+    @property
+    def _is_private(self) -> bool:
+        return self.is_named(_NEVER_QUOTED) or identifies_people(self.name)
+
     @cached_property
     def labels(self) -> dict[str, int]:
         """If it has few values: those that enough patients share to be quoted, with their counts."""
-        if self.text.n_unique() > _MOST_LABELS or self.is_date or self.words > 10 or self.is_named(_NEVER_QUOTED):
+        if self.text.n_unique() > _MOST_LABELS or self.is_date or self.words > 10 or self._is_private:
             return {}
         recorded = self.text.is_not_null()
         counts = count_labels(self.column.cells.filter(recorded), self.patients.filter(recorded))
@@ -105,7 +103,7 @@ def survey(settings: TableFile) -> list[Survey]:
         keys = [key for key in names if key and len(header.keys[key]) == 1]
         kind = format_of(file, own)
         if keys and (rows := kind.sample(kind.header(keys), keys)) is not None:
-            ids = [rows[key] for pattern in (PATIENT, "id") for key in keys if _is_named(names[key], f"^({pattern})$")]
+            ids = [rows[key] for pattern in (PATIENT, "id") for key in keys if is_named(names[key], f"^({pattern})$")]
             columns = {key: Column(rows[key], rows[ROW], own.path, own, header.separator == ";") for key in keys}
             surveys.append(Survey(own, [ColumnSummary(names[key], columns[key], [*ids, rows[ROW]][0]) for key in keys]))
     if not surveys:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Literal
 
-from pydantic import Field, field_serializer, field_validator
+from pydantic import Field, field_validator
 
 from textpci_dist.study.section import ModelName, Name, Section, Value
 
@@ -63,10 +63,6 @@ class Stream(Section):
     authors: tuple[Value, ...] | None = Field(None, min_length=1)
     backend: Literal["transformers", "vllm"] = "transformers"
     dtype: Literal["float32", "bfloat16"] = "float32"
-
-    @field_serializer("authors", when_used="json-unless-none")
-    def _withheld_from_the_manifest(self, authors: tuple[str, ...]) -> str:
-        return f"{len(authors)} authors"
 
     def shares_notes_with(self, other: "Stream") -> bool:
         ours, theirs = (stream.days_before or (0, math.inf) for stream in (self, other))

@@ -8,7 +8,9 @@ from zoneinfo import available_timezones
 
 from pydantic import Field, create_model, field_validator, model_validator
 
+from textpci_dist.privacy.settings import shareable_setting
 from textpci_dist.study.analyses import AnalysisSettings, Variable, registered
+from textpci_dist.study.reading import TERM_PREFIX
 from textpci_dist.study.section import UNDECIDED, Name, Section
 from textpci_dist.study.source import TREATED, Source, with_derived_tables
 from textpci_dist.study.tables import Condition, Notes, Outcome, Patients, Review, Treatment
@@ -29,6 +31,7 @@ class Study(Section):
     seed: int = Field(0, ge=0)
     time_zone: Name | None = None
     subgroups: tuple[Name, ...] = Field((), max_length=50)
+    release: tuple[Name, ...] = ()
     source: Source | None = None
     patients: Patients
     treatment: Treatment
@@ -54,14 +57,26 @@ class Study(Section):
         return self.source is not None and not self.source.names_a_treatment
 
     @property
+    def released(self) -> frozenset[str]:
+        return frozenset(entry.lower().removeprefix(TERM_PREFIX) for entry in self.release)
+
+    def shareable(self, key: str, value: Any) -> Any:
+        """The value of the setting `key`, as outputs may show it."""
+        return shareable_setting(key, value, self.released, self.patients.id)
+
+    @property
+    def include_conditions(self) -> list[Condition]:
+        numbered = enumerate(self.patients.include, 1)
+        return [Condition(sql, f"patients.include[{n}]", self.shareable("include", sql)) for n, sql in numbered]
+
+    @property
     def subgroup_conditions(self) -> list[Condition]:
-        # Withheld conditions read alike, so they are numbered.
-        return [
-            Condition(
-                sql, f"subgroups[{n}]", sql if (shown := self.patients.shareable(sql)) == sql else f"{n}: {shown}"
-            )
-            for n, sql in enumerate(self.subgroups, 1)
-        ]
+        conditions = []
+        for n, sql in enumerate(self.subgroups, 1):
+            shown = self.shareable("subgroups", sql)
+            # Conditions may read alike once their literals are withheld.
+            conditions.append(Condition(sql, f"subgroups[{n}]", sql if shown == sql else f"{n}: {shown}"))
+        return conditions
 
     @property
     def variables(self) -> list[Variable]:

@@ -3,17 +3,16 @@
 import copy
 import json
 import math
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 from textpci_dist.errors import InputError
+from textpci_dist.privacy.settings import shareable_setting
 from textpci_dist.study.draft import fields_at
-from textpci_dist.study.loading import read_toml, validate
+from textpci_dist.study.loading import StudyFile, validate
 from textpci_dist.study.study import Study
 
 MAX_CELLS = 10_000
@@ -28,9 +27,8 @@ class Cell:
     study: Study | InputError
 
 
-def load_sweep(path: str | os.PathLike[str]) -> list[Cell]:
-    file = Path(path)
-    base = read_toml(file)
+def cells_of(file: StudyFile) -> list[Cell]:
+    base = dict(file.settings)
     axes = dict(_axes(base.pop("sweep", {})))
     if (size := math.prod(map(len, axes.values()))) > MAX_CELLS:
         raise InputError(f"The sweep has {size:,} cells; the limit is {MAX_CELLS:,}.")
@@ -42,7 +40,7 @@ def load_sweep(path: str | os.PathLike[str]) -> list[Cell]:
                 _set(settings, key.split("."), copy.deepcopy(value), key)
         labels = dict(zip(axes, (label for label, _ in point), strict=True))
         try:
-            cells.append(Cell(labels, validate(settings, source=str(file), folder=file.absolute().parent)))
+            cells.append(Cell(labels, validate(settings, source="the study", folder=file.folder)))
         except InputError as error:
             cells.append(Cell(labels, error))
     faults = [cell.study for cell in cells if isinstance(cell.study, InputError)]
@@ -58,11 +56,7 @@ def _axes(section: Any, prefix: str = "") -> Iterator[tuple[str, dict[str, Chang
     for key, values in section.items():
         name = prefix + key
         if isinstance(values, list) and values:
-            # These settings may hold ids, so they are never labels.
-            labels = [
-                f"choice {n}" if re.search("include|subgroups|authors", f"{name}{value}") else _label(value)
-                for n, value in enumerate(values, 1)
-            ]
+            labels = [_label(name, value, number) for number, value in enumerate(values, 1)]
             if len(set(labels)) < len(labels):
                 raise InputError(f"`sweep.{name}` lists one value twice.")
             yield name, {label: {name: value} for label, value in zip(labels, values, strict=True)}
@@ -76,7 +70,11 @@ def _axes(section: Any, prefix: str = "") -> Iterator[tuple[str, dict[str, Chang
             yield from _axes(values, f"{name}.")
 
 
-def _label(value: Any) -> str:
+def _label(name: str, value: Any, number: int) -> str:
+    """The value itself, if outputs may show it. A condition may be on ids, whose column a cell can change."""
+    key = next((part for part in reversed(name.split(".")) if not part.isdigit()), name)
+    if re.search("include|subgroups", f"{name}{value}") or shareable_setting(key, value, (), "") != value:
+        return f"choice {number}"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 

@@ -1,16 +1,12 @@
 """The sections that describe the user's tables."""
 
 import codecs
-import re
 from collections.abc import Iterator
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field
 
 from textpci_dist.study.section import FilePath, Name, Section, Value
-
-# Another identifier than the study's: by its name, or by a long number that it must equal.
-_IDENTIFIER = re.compile(r"(?<![a-z])(id|mrn|ssn|surname)(?![a-z])|((?<![<>])=|<>|\bin\b)[^<>]*\d{6}", re.IGNORECASE)
 
 
 class Spelling(Section):
@@ -35,6 +31,10 @@ class TableFile(Spelling):
     sheet: Name | None = None
     quotes: bool = True
 
+    @property
+    def keeps_leading_spaces(self) -> bool:
+        return False
+
 
 class Condition(NamedTuple):
     """A SQL condition on the patients table, with the key that holds it and the `label` by which outputs show it."""
@@ -54,16 +54,6 @@ class Patients(TableFile):
     # Either "median", or the columns from which a random forest predicts the missing values.
     impute: dict[Name, Literal["median"] | tuple[Name, ...]] = Field(default_factory=dict)
     bands: dict[Name, tuple[float, ...]] = Field(default_factory=dict)
-
-    @property
-    def conditions(self) -> list[Condition]:
-        return [Condition(sql, f"patients.include[{n}]", self.shareable(sql)) for n, sql in enumerate(self.include, 1)]
-
-    def shareable(self, sql: str) -> str:
-        """A condition as outputs may show it: one that picks patients by id is withheld."""
-        if re.search(rf"(?<!\w){re.escape(self.id)}(?!\w)", sql, re.IGNORECASE):
-            return f"a condition on {self.id}"
-        return "a condition on an identifier" if _IDENTIFIER.search(sql) else sql
 
     def is_categorical(self, column: str) -> bool:
         return column.lower() in map(str.lower, self.categorical)
@@ -180,10 +170,20 @@ class Notes(TableFile):
     time: Name | None = None
     stored: Name | None = None
     author: Name | None = None
+    note: Name | None = None
+    line: Name | Literal[False] | None = None
+    file_names: Name | None = None
     all_pre_treatment: bool = False
     gap_days: float = Field(0, ge=0, le=36_500)
 
+    @property
+    def keeps_leading_spaces(self) -> bool:
+        """A row that carries on a note may begin with the space between two words."""
+        return bool(self.line)
+
     def faults(self) -> Iterator[str]:
+        if self.note and not self.line:
+            yield "`note` joins the rows of one note, so name the column of their order in `line`"
         if self.time is None and not self.all_pre_treatment:
             yield (
                 "name the column of note dates in `time`, or, if every note was written before treatment, "

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from textpci_dist.values.markup import plain_text
+
 # MIMIC-III writes [** ... **] and MIMIC-IV ___. An unclosed mark must not swallow the note.
 _DEIDENTIFIED = r"\[\*\*[^\]]*?\*\*\]|_{3,}"
 _INVISIBLE = r"[\u00ad\u200b-\u200d\u2060\ufeff]"
@@ -15,12 +17,13 @@ _UNFINISHED_LINE = r"(,| of| or| and| for| no| with| without| the| denies) *\n *
 
 
 def clean(text: pl.Series) -> pl.Series:
-    """Drop de-identification marks, join wrapped lines and tidy white space.
+    """Render markup, drop de-identification marks, join wrapped lines and tidy white space.
 
     Line breaks and tabs that separate fields stay, since they limit the scope of a negation.
     """
     return (
-        text.str.normalize("NFKC")
+        plain_text(text)
+        .str.normalize("NFKC")
         .str.replace_all(_INVISIBLE, "")
         .str.replace_all(f"{_DEIDENTIFIED}|{_CONTROL}", " ")
         .str.replace_all(r"\r\n?", "\n")

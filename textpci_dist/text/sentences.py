@@ -1,14 +1,17 @@
 """Cutting cleaned notes into one statement a line, and dropping the lines that are paperwork."""
 
+import re
 from collections.abc import Iterable
 
 import polars as pl
 
 # An ASCII word boundary. The Unicode one makes the regex engine ten times slower on any accented note.
 EDGE = r"(?-u:\b)"
+LONGEST_LINE = 1000
+_PIECE = re.compile(rf".{{1,{LONGEST_LINE}}}(?:$|[ ,;])|.{{1,{LONGEST_LINE}}}", re.MULTILINE)
 
 # An initial follows a title. A lone capital elsewhere, as in "hepatitis C.", may end its sentence.
-_ABBREVIATION = rf"{EDGE}((?i:dr|mr|mrs|vs|approx|e\.g|i\.e|p\.o|b\.i\.d|t\.i\.d)|Dr\.? [A-Z])\. "
+_ABBREVIATION = rf"{EDGE}((?i:dr|mr|mrs|prof|vs|approx|e\.g|i\.e|p\.o|b\.i\.d|t\.i\.d)|Ms|Dr\.? [A-Z])\. "
 _SENTENCE_END = r"[.!?]+[\"')\]]* +|\t| *• *| \(?\d{1,2}\) "
 _LIST_MARK = r"(?m)^(?:[-*#]+|\(?\d{1,2}[.)]|\(?[A-Za-z]\)) +"
 _INLINE_LABEL = r"([a-z0-9,;)]) ([A-Z][A-Za-z/&-]*(?: [A-Za-z/&-]+){0,3}:)"
@@ -28,14 +31,14 @@ _SIGNATURE = (
     r"|(?:tel|phone|fax|pager)[:# ]+[(\d])"
     rf"|(?:, ?MD|M\.D|Ph\.D|, ?RN){EDGE}"
 )
-_DOCTOR = rf"{EDGE}(?:Dr|DR|Doctor) (?:[A-Z][A-Za-z'-]* ?){{1,2}}"
+_DOCTOR = rf"{EDGE}(?:Dr|DR|Doctor|Mr|Mrs|MRS|Ms|Miss|Prof) (?:[A-Z][A-Za-z'-]* ?){{1,2}}"
 _KINDS_OF_PLACE = "Hospital|(?:Medical|Cancer) Cent(?:er|re)|Clinic|University|Street|Avenue|Road"
 _PLACE = rf"(?:[A-Z][a-z']+ ){{1,4}}(?:{_KINDS_OF_PLACE}){EDGE}"
 
 
 def split_sentences(text: pl.Series) -> pl.Series:
     """Put each field, list item and sentence on its own line."""
-    return (
+    return _with_long_lines_cut(
         text.str.replace_all(r"M\.D\. ", "M.D\n")
         .str.replace_all(_LISTED_PROBLEM, "${1},${2}")
         .str.replace_all(_LIST_MARK, "")
@@ -45,6 +48,14 @@ def split_sentences(text: pl.Series) -> pl.Series:
         .str.replace_all(r"\s*\n\s*", "\n")
         .str.strip_chars()
     )
+
+
+def _with_long_lines_cut(text: pl.Series) -> pl.Series:
+    """A rule may search to the end of its line at each cue, which takes linear time only if lines are bounded."""
+    longest = text.str.split("\n").list.eval(pl.element().str.len_bytes()).list.max()
+    places = (longest > LONGEST_LINE).fill_null(False).arg_true()
+    cut = ["\n".join(_PIECE.findall(note)) for note in text.gather(places)]
+    return text.clone().scatter(places, cut) if cut else text
 
 
 def drop_family_fields(text: pl.Series) -> pl.Series:

@@ -6,7 +6,7 @@ import polars as pl
 
 from textpci_dist.study.reading import TermSettings
 from textpci_dist.text.statements import statements
-from textpci_dist.text.words import Vocabulary
+from textpci_dist.text.words import USES, Vocabulary
 
 # Splitting into words takes some twenty times the text's memory, so a shard is read in batches.
 BATCH_BYTES = 8_000_000
@@ -18,7 +18,12 @@ def count_terms(
     """From `patient` and `text` to `patient`, `term` and `count`. `entities` rewrites the statements, if given."""
     counts, vocabulary = [], Vocabulary.of(settings)
     batch = pl.col("text").str.len_bytes().cast(pl.Int64).cum_sum() // BATCH_BYTES
-    for _, part in notes.group_by(batch.alias("batch")):
+    for part in notes.with_columns(batch=batch).partition_by("batch") or [notes]:
         text = statements(part["text"], settings)
         counts.append(vocabulary.count(part["patient"], entities(text) if entities else text, bigrams=settings.bigrams))
-    return pl.concat(counts).group_by("patient", "term").sum().sort("patient", "term")
+    return (
+        pl.concat(counts)
+        .group_by("patient", "term")
+        .agg(pl.col("count").sum(), pl.col(USES).any())
+        .sort("patient", "term")
+    )

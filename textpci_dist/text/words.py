@@ -8,9 +8,17 @@ import polars as pl
 
 from textpci_dist.study.reading import TERM_PREFIX, TermSettings
 from textpci_dist.text.lexicon import entries
+from textpci_dist.text.sentences import EDGE
 
 # A word, or a mark that no pair of words may span.
 _TOKEN = r"[\p{L}\p{N}]+|[\n,;:()]"
+# Whether a patient's notes have the term after a title or in an e-mail address; and whether otherwise, in lower case.
+USES = ("as_name", "as_word")
+# It is joined to the next word by the mark that an e-mail address has.
+_TITLE = (
+    rf"{EDGE}(?:((?i:mrs?|ms|miss|mx|dr|prof))\.? |((?i:wife|husband|son|daughter|sister|brother|niece|nephew|mother"
+    r"|father|partner|friend|nurse|attending|resident)),? (\p{Lu}))"
+)
 _TERM = r"^\p{L}[\p{L}\p{N}]{1,39}$"
 
 
@@ -47,7 +55,8 @@ class Vocabulary:
         return " ".join(self.terms(words).fill_null(words))
 
     def count(self, owners: pl.Series, text: pl.Series, *, bigrams: bool) -> pl.DataFrame:
-        """How often each term stands in the texts of each owner, as columns `patient`, `term` and `count`."""
+        """How often each term stands in the texts of each owner: `patient`, `term`, `count`, and the `USES`."""
+        text = text.str.replace_all(_TITLE, "${1}${2}@${3}")
         # Splitting on spaces is far cheaper than a pattern, which then needs to see each distinct chunk only once.
         # The closing line break keeps a pair from spanning two texts.
         chunks = pl.DataFrame({"chunk": (text + "\n").str.replace_all("\n", " \n ", literal=True).str.split(" ")})
@@ -58,13 +67,17 @@ class Vocabulary:
             .explode("word")
             .drop_nulls()
         )
-        known = known.select("chunk", term=self.terms(known["word"]))
+        chunk = pl.col("chunk")
+        as_name = chunk.str.contains("@", literal=True)
+        uses = dict(zip(USES, [as_name, ~as_name & (chunk == chunk.str.to_lowercase())], strict=True))
+        known = known.select("chunk", term=self.terms(known["word"]), **uses)
         terms = chunks.join(
             known if bigrams else known.drop_nulls(), on="chunk", maintain_order="left_right" if bigrams else "none"
         )
-        terms = terms.select("text", "term")
+        terms = terms.select("text", "term", *USES)
         if bigrams:
             pairs = terms.with_columns(term=pl.col("term") + " " + pl.col("term").shift(-1))
             terms = pl.concat([terms, pairs])
         terms = terms.drop_nulls()
-        return terms.select("term", patient=owners.gather(terms["text"])).group_by("patient", "term").len("count")
+        terms = terms.with_columns(patient=owners.gather(terms["text"]))
+        return terms.group_by("patient", "term").agg(pl.len().alias("count"), pl.col(USES).any())

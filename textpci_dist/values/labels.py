@@ -3,6 +3,7 @@
 import polars as pl
 
 from textpci_dist.errors import InputError, closest, did_you_mean
+from textpci_dist.privacy.words import holds_a_name, identifies_people
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.values.column import Column, fold
 from textpci_dist.values.numbers import TRUTH_WORDS
@@ -46,15 +47,19 @@ def count_labels(labels: pl.Series, patients: pl.Series) -> pl.DataFrame:
 
 
 def quotable(counts: pl.DataFrame, least_patients: int = 2) -> pl.DataFrame:
-    """A label that only one patient holds may be an id or a note in the wrong column, so it is withheld."""
+    """A label that only one patient holds may be an id or a note in the wrong column, so it is withheld.
+
+    So is a name.
+    """
     is_short = pl.col("label").str.len_chars() <= LISTED_LABEL_LENGTH
-    return counts.filter(pl.col("patients") >= least_patients, is_short).head(LISTED_LABELS)
+    common = counts.filter(pl.col("patients") >= least_patients, is_short).head(LISTED_LABELS)
+    return common.filter(pl.Series([not holds_a_name(label) for label in common["label"]], dtype=pl.Boolean))
 
 
 def label_fault(problem: str, labels: pl.Series, patients: pl.Series, sought: str = "") -> InputError:
     """An error that ends with the labels in a column, and the one most like that which was `sought`."""
     counts = count_labels(labels, patients)
-    shown = quotable(counts).sort("label")
+    shown = quotable(counts).head(0 if identifies_people(labels.name) else LISTED_LABELS).sort("label")
     common, rare = (shown.filter((pl.col("patients") < SMALL_COUNT) == is_rare)["label"] for is_rare in (False, True))
     names = [repr(label) for label in common]
     if others := len(counts) - len(common):

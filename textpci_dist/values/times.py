@@ -1,5 +1,8 @@
 """Dates and times in their everyday spellings."""
 
+import re
+from datetime import date, timedelta
+
 import polars as pl
 
 from textpci_dist.values.column import Column
@@ -23,6 +26,21 @@ _UNAMBIGUOUS = {
 _DAY_AND_MONTH = r"^\d\d?-\d\d?-\d{4}$"
 # Three in five real dates have a day above 12. Far fewer may be typing errors, which settle nothing.
 _LEAST_UNAMBIGUOUS_SHARE = 0.2
+# The first days of the clocks of Epic, VMS, Excel and others. MIMIC moves real dates to the years 1800 to 2210.
+_ALWAYS_STAND_INS = [
+    *(date(year, 1, 1) for year in (1800, 1841, 1900)),
+    *(date(year, 12, 31) for year in (1840, 1899)),
+    date(1858, 11, 17),
+    date(1899, 12, 30),
+]
+_REAL_YEARS = (1754, 2300)
+# Those of Unix, SAS and others, and common last days. Each is real in a column that has other dates near it.
+_STAND_INS_IF_ALONE = [
+    *(date(year, 1, 1) for year in (1901, 1904, 1960, 1970, 1980, 2099, 2100)),
+    *(date(year, 12, 31) for year in (1959, 1969, 2049, 2099, 2199)),
+    date(2079, 6, 6),
+]
+_NEAR = timedelta(days=730)
 _SET_FORMAT = 'Set `date_format` in this table\'s section of the study, such as "%d/%m/%Y" or "%m/%d/%y".'
 _KNOWN_FAULTS = [
     (
@@ -39,12 +57,13 @@ _KNOWN_FAULTS = [
 
 
 def times(column: Column) -> pl.DataFrame:
-    """The column as `clock` (as written) and `offset` (from UTC, where stated); null where missing."""
+    """The column as `clock` (as written) and `offset` (from UTC, where stated); null where missing or a stand-in."""
     text = column.text()
     distinct = text.drop_nulls().unique().alias("text").to_frame()
-    parts = distinct.with_columns(pl.col("text").str.extract_groups(_PARTS).struct.unnest())
+    parts = distinct.with_columns(_with_colons(pl.col("text")).str.extract_groups(_PARTS).struct.unnest())
     parts = parts.with_columns(date=_dates(parts, text, column))
     parsed = parts.select("text", clock=pl.col("date").dt.combine(_time_of_day()), offset=_offset())
+    parsed = _by_the_whole_format(parsed, column.spelling.date_format or "")
     result = text.alias("text").to_frame().join(parsed, on="text", how="left", maintain_order="left")
     if (unread := text.is_not_null() & result["clock"].is_null()).any():
         for shape, problem, fix in _KNOWN_FAULTS:
@@ -53,17 +72,53 @@ def times(column: Column) -> pl.DataFrame:
         column.refuse(
             unread, "not a date in a known spelling", f"Write dates like 2020-01-31. {_SET_FORMAT}", "date_format"
         )
-    return result.drop("text")
+    is_known = ~pl.col("clock").dt.date().is_in(_stand_ins(parsed["clock"].dt.date().drop_nulls().unique()).implode())
+    return result.select(pl.when(is_known).then("clock"), "offset")
+
+
+def _stand_ins(days: pl.Series) -> pl.Series:
+    """Those of a column's days that mean "unknown" or "not yet"."""
+    always = days.is_in(_ALWAYS_STAND_INS) | ~days.dt.year().is_between(*_REAL_YEARS)
+    real = days.filter(~always & ~days.is_in(_STAND_INS_IF_ALONE))
+    alone = [day for day in _STAND_INS_IF_ALONE if not real.is_between(day - _NEAR, day + _NEAR).any()]
+    return days.filter(always | days.is_in(pl.Series(alone, dtype=pl.Date).implode()))
+
+
+def _with_colons(text: pl.Expr) -> pl.Expr:
+    """HL7 writes a time of day with no marks, and Oracle with full stops."""
+    return (
+        text.str.replace(r"^((?:1[89]|2[0-2])\d{6})[t ]?(\d\d)(\d\d)(\d\d)([.z+-]|$)", "${1} ${2}:${3}:${4}${5}")
+        .str.replace(r"^((?:1[89]|2[0-2])\d{6})[t ]?(\d\d)(\d\d)([z+-]|$)", "${1} ${2}:${3}${4}")
+        .str.replace(r"^(\d+[-/.]\w+[-/.]\d+)[ -](\d\d?)\.(\d\d)\.(\d\d)", "${1} ${2}:${3}:${4}")
+    )
+
+
+def _by_the_whole_format(parsed: pl.DataFrame, date_format: str) -> pl.DataFrame:
+    """Fill in the times that only the study's format can read, such as those with the hour first."""
+    if not (re.search("%[HITR]", date_format) and parsed["clock"].has_nulls()):
+        return parsed
+    # As the text is, but for the format's own codes.
+    in_lower_case = re.sub(r"(?<!%)[A-Z]", lambda letter: letter[0].lower(), date_format).replace(".%f", "%.f")
+    try:
+        read = parsed["text"].str.to_datetime(in_lower_case, strict=False)
+    except pl.exceptions.PolarsError:
+        return parsed
+    in_utc = pl.when("%z" in date_format, pl.col("clock").is_null()).then(pl.duration(minutes=0))
+    clock = read.dt.replace_time_zone(None)
+    return parsed.with_columns(
+        pl.col("clock").fill_null(clock.set(clock.dt.year() < 1000, None)), offset=in_utc.otherwise("offset")
+    )
 
 
 def _dates(parts: pl.DataFrame, text: pl.Series, column: Column) -> pl.Series:
     # The time of day is read apart, so a format that spells it out loses that part.
-    date_format = (column.spelling.date_format or "").split("%H")[0].split("%I")[0].rstrip(" T,:")
+    date_format = (column.spelling.date_format or "").split("%H")[0].split("%I")[0].rstrip(" T,:-")
     # A table may hold ISO dates in one column, as date cells do, and need the format for the next.
     is_iso = parts["date"].str.contains(r"^\d{4}-\d\d-\d\d$").all() and not date_format.startswith("%Y-")
     if date_format and not is_iso and not column.cells.dtype.is_temporal():
         dates = parts["date"].str.to_date(date_format, strict=False)
-        return dates.set((dates.dt.year() < 1000).fill_null(False), None)
+        # A year of two digits must not be read as the year 20.
+        return dates.set((dates.dt.year() < 1000) & ~parts["date"].str.contains(r"\d{4}").fill_null(False), None)
 
     plain = parts["date"].str.replace(r"(\d)(?:st|nd|rd|th)\b(?: of)?", "${1}").str.replace(r"\bsept\b", "sep")
     dashed = plain.str.replace_all(r"[-/., ]+", "-").str.strip_chars("-")

@@ -47,7 +47,7 @@ class DiscoveryAnalysis(Confounders, Analysis):
             yield "[confounders] needs a survival outcome: `outcome.time` and `outcome.event`"
 
     def features(self, study: Study) -> list[Feature]:
-        return [NoteTerms(self)] if self.reads_notes(study) else []
+        return [NoteTerms(self, study.released)] if self.reads_notes(study) else []
 
     def estimation(self, sample: Sample, study: Study) -> partial[Results]:
         from textpci_dist.analyses.confounders.estimation import estimate

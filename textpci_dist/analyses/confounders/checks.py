@@ -194,7 +194,7 @@ def incomplete_terms_band(adjusted: Effect, structured: Effect) -> Diagnostic:
 def intersection(design: DiscoveryDesign, selection: Selection) -> Diagnostic:
     found = design.named(selection.intersection & ~design.structured & ~selection.forced)
     empty = "The intersection is empty: no candidate predicts both treatment and survival."
-    message = f"These predict both treatment and survival: {', '.join(found)}."
+    message = f"These predict both treatment and survival: {', '.join(sorted(found))}."
     return INTERSECTION(None, message if found else empty, len(found))
 
 

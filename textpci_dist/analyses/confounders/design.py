@@ -69,7 +69,7 @@ class DiscoveryDesign:
             time[rows],
             event[rows],
             x.tocsc(),
-            [names[column] for column in columns],
+            [sample.label_of(names[column]) for column in columns],
             structured[columns],
             [names[column] for column in np.flatnonzero(structured & ~usable)],
             int(np.sum(~structured & ~usable)),

@@ -16,6 +16,7 @@ from textpci_dist.analyses.confounders.selection import Selection, select
 from textpci_dist.analyses.confounders.settings import Confounders
 from textpci_dist.checks import REVIEWED, Diagnostic, verdict
 from textpci_dist.errors import InputError, did_you_mean
+from textpci_dist.privacy.words import masked
 from textpci_dist.results import Estimate, Results
 from textpci_dist.sample import Sample
 from textpci_dist.stats.cox import fit_cox
@@ -54,11 +55,12 @@ def estimate(
     sample: Sample, settings: Confounders, forced: Collection[str], banned: Collection[str], seed: int, mapper: Mapper
 ) -> Results:
     design = DiscoveryDesign.of(sample, banned, settings.min_patients, seed)
+    forced = list(map(sample.label_of, forced))
     for name in forced:
         if name not in design.names:
             raise InputError(
-                f"`confounders.force` names '{name}', which is no candidate, is constant, or is held by fewer than "
-                f"{settings.min_patients} patients.{did_you_mean(name, design.names)}"
+                f"`confounders.force` names '{masked(name)}', which is no candidate, is constant, or is held by fewer "
+                f"than {settings.min_patients} patients.{did_you_mean(name, design.names)}"
             )
     horizon = tables.horizon(design, settings.horizon)
     selection = select(design, settings, forced, seed, mapper)

@@ -7,15 +7,17 @@ from typing import Any
 import polars as pl
 
 from textpci_dist.analyses.confounders.settings import Confounders
+from textpci_dist.analyses.confounders.withheld_terms import neutral_labels
 from textpci_dist.checks import Check, Diagnostic
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.cohort.streams import keep_categories
 from textpci_dist.errors import Faults
 from textpci_dist.features.feature import Feature, Measured
 from textpci_dist.features.terms import SpacyModel, TermCounts, extract_terms, find_spacy_model
+from textpci_dist.privacy.words import masked
 from textpci_dist.results import Results
 from textpci_dist.sample import Sample
-from textpci_dist.sources.notes import Corpus
+from textpci_dist.sources.corpus import Corpus
 from textpci_dist.study.reading import TERM_PREFIX
 from textpci_dist.study.section import UNDECIDED
 from textpci_dist.text.entities import missing_pipeline, pipeline_revision
@@ -27,6 +29,7 @@ UNUSED_BANS = Check("unused_bans", "Unused bans", "informing", "A misspelt ban l
 @dataclass(frozen=True)
 class NoteTerms(Feature):
     settings: Confounders
+    released: frozenset[str]
 
     def check_models(self, faults: Faults) -> None:
         name = self.settings.model
@@ -43,7 +46,9 @@ class NoteTerms(Feature):
 
     def measure(self, base: Cohort, corpus: Corpus, models: Mapping[str, SpacyModel], workspace: Workspace) -> Measured:
         index, model = keep_categories(base, self.settings.categories).note_index, models.get("extractor")
-        return CountedTerms(self.settings, model, extract_terms(index, corpus, self.settings, model, workspace))
+        counts = extract_terms(index, corpus, self.settings, model, workspace)
+        labels = neutral_labels(counts.shards(), self.released)
+        return CountedTerms(self.settings, model, counts, {TERM_PREFIX + k: TERM_PREFIX + v for k, v in labels.items()})
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class CountedTerms(Measured):
     settings: Confounders
     model: SpacyModel | None
     counts: TermCounts
+    labels: dict[str, str]
 
     @property
     def provenance(self) -> dict[str, dict[str, Any]]:
@@ -60,7 +66,7 @@ class CountedTerms(Measured):
         unused = set(self.settings.resolve(self.settings.ban).terms)
         for counts in self.counts.shards() if unused else ():
             unused -= set(counts["term"].unique())
-        message = f"These bans match no term of any note, so check their spelling: {', '.join(sorted(unused))}."
+        message = f"These bans match no term of any note, so check their spelling: {masked(', '.join(sorted(unused)))}."
         return [UNUSED_BANS(None, message, len(unused))] if unused else []
 
     def add_to(self, sample: Sample, cohort: Cohort) -> Sample:
@@ -68,11 +74,19 @@ class CountedTerms(Measured):
 
         forced, banned = (self.settings.resolve(names).terms for names in (self.settings.force, self.settings.ban))
         patients = cohort.patients["patient"]
-        return replace(sample, terms=term_matrix(self.counts.shards, patients, self.settings, forced, banned))
+        terms = term_matrix(self.counts.shards, patients, self.settings, forced, banned)
+        labels = {name: self.labels[name] for name in terms.names if name in self.labels}
+        return replace(sample, terms=replace(terms, labels=labels))
 
     def for_review(self, cohort: Cohort, results: Results) -> dict[str, pl.DataFrame]:
         if "terms" not in results.tables:
             return {}
+        key = pl.DataFrame(list(self.labels.items()), {"original": pl.String, "label": pl.String}, orient="row")
+        key = key.filter(pl.col("label").is_in(results.terms["term"].implode()))
         chosen = results.terms.filter(pl.col("in_intersection") | pl.col("in_union"), ~pl.col("structured"))["term"]
-        examples = self.counts.examples(chosen.str.strip_prefix(TERM_PREFIX).to_list(), cohort.patients)
-        return {"term_examples": examples.with_columns(term=TERM_PREFIX + pl.col("term"))}
+        terms = chosen.replace(key["label"], key["original"]).str.strip_prefix(TERM_PREFIX)
+        examples = self.counts.examples(terms.to_list(), cohort.patients).with_columns(
+            term=TERM_PREFIX + pl.col("term")
+        )
+        tables = {"term_examples": examples.with_columns(label=pl.col("term").replace(self.labels))}
+        return tables | ({"withheld": key.select("label", "original")} if len(key) else {})

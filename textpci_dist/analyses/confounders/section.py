@@ -70,10 +70,10 @@ class DiscoverySection(ReportSection[DiscoveryAnalysis]):
             named = series(columns) if len(columns) <= _NAMED_COLUMNS else f"{len(columns):,} in all"
             yield f"Columns of the patients table were {'also ' * bool(study.notes)}candidates: {named}."
         if settings.ban:
-            yield f"These were barred as candidates: {series(settings.ban)}."
+            yield f"These were barred as candidates: {series(study.shareable('ban', list(settings.ban)))}."
             yield from self.messages(UNUSED_BANS)
         if settings.force:
-            yield f"We always adjusted for {series(settings.force)}."
+            yield f"We always adjusted for {series(study.shareable('force', list(settings.force)))}."
         yield (
             f"The covariates and {some(len(candidates), 'candidate')} entered a logistic Lasso for the treatment "
             f"({TREATMENT_FOLDS} folds) and a Cox Lasso for survival ({OUTCOME_FOLDS} folds), "

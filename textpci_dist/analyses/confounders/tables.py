@@ -71,7 +71,8 @@ def terms(design: DiscoveryDesign, selection: Selection) -> pl.DataFrame:
             forced=selection.forced,
             structured=design.structured,
         )
-        .sort("in_intersection", "in_union", "structured", descending=True, maintain_order=True)
+        # By label, since a withheld term's place among the others would hint at its spelling.
+        .sort("in_intersection", "in_union", "structured", "term", descending=[True, True, True, False])
     )
 
 
@@ -84,10 +85,11 @@ def _ratio(coefficient: Coefficient | None) -> list[float | None]:
 def balance(design: DiscoveryDesign, columns: np.ndarray, effects: Mapping[str, HazardRatio]) -> pl.DataFrame:
     before = standardised_differences(design.dense(columns), design.treated, np.ones(design.n))
     after = {"weighted": effects["iptw"].differences, "matched": effects["matching"].differences}
-    return pl.DataFrame({"term": pl.Series(design.named(columns), dtype=pl.String), "before": before}).with_columns(
+    table = pl.DataFrame({"term": pl.Series(design.named(columns), dtype=pl.String), "before": before}).with_columns(
         pl.lit(None, pl.Float64).alias(name) if values is None else pl.Series(name, values)
         for name, values in after.items()
     )
+    return table.sort(pl.Series(~design.structured[columns]), "term")
 
 
 def score_histogram(design: DiscoveryDesign, propensity: Propensity) -> pl.DataFrame:

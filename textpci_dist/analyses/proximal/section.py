@@ -66,7 +66,7 @@ class ProximalSection(ReportSection[ProximalAnalysis]):
             ]
             yield f"Proxy {role.upper()} came from {series(readings)}."
         if settings.streams:
-            yield from self._reading(conditions)
+            yield from self._reading(study, conditions)
         for check in (missing.MISSING_Z, missing.WEIGHTED_BACK, POPULATION, checks.VARYING_ACCURACY):
             yield from self.messages(check)
         estimand = wording.estimand(self.results, self.primary)
@@ -88,17 +88,21 @@ class ProximalSection(ReportSection[ProximalAnalysis]):
             yield "Its 95% interval is a Wald interval, from the robust (HC0) standard error."
         yield from self.messages(checks.EACH_Z)
 
-    def _reading(self, conditions: Mapping[str, tuple[str, ...]]) -> Iterator[str]:
+    def _reading(self, study: Study, conditions: Mapping[str, tuple[str, ...]]) -> Iterator[str]:
         settings = self.task.analysis
         text = f"up to the first {settings.window_words} words"
         if settings.passages == "best":
-            names = dict.fromkeys(name for names in conditions.values() for name in names)
+            names = [
+                *conditions,
+                *study.shareable("synonyms", [name for names in conditions.values() for name in names[1:]]),
+            ]
             text = (
                 f"up to {some(settings.passage_count, 'passage')} of {settings.passage_words} words that matched "
                 f"{series(names, 'or')} (with no match, the opening of the latest note)"
             )
         limit = f"{settings.max_tokens:,} tokens or " if settings.max_tokens else ""
-        prompt = " ".join(settings.prompt.replace("{text}", "").split()).replace("{condition}", next(iter(conditions)))
+        prompt = study.shareable("prompt", " ".join(settings.prompt.replace("{text}", "").split()))
+        prompt = prompt.replace("{condition}", next(iter(conditions)))
         others = ", and likewise for each other condition" if len(conditions) > 1 else ""
         yield f"From each patient's stream a model read {text}, cut to fit {limit}its context."
         yield f"It was asked “{prompt}”{others}, and its probability of Yes against No was the proxy."

@@ -16,9 +16,10 @@ from textpci_dist.features.feature import Cost, Feature, Measured
 from textpci_dist.features.passages import passages_of
 from textpci_dist.labelling.models import Model, check_name
 from textpci_dist.labelling.prompts import Question
+from textpci_dist.privacy.settings import model_label
 from textpci_dist.results import SMALL_COUNT, Results
 from textpci_dist.sample import Sample
-from textpci_dist.sources.notes import Corpus
+from textpci_dist.sources.corpus import Corpus
 from textpci_dist.workspace import Workspace
 
 # Typical of clinical text in the tokenizers of Flan-T5 and OLMo.
@@ -126,7 +127,7 @@ class ReadStreams(Measured):
             {self.models[name].revision for name in proxies if name in self.models}
             for proxies in self.feature.settings.by_role.values()
         )
-        shared = sorted({model.name for model in self.models.values() if model.revision in w & z})
+        shared = sorted({model_label(model.name) for model in self.models.values() if model.revision in w & z})
         return [*checks, _distinct_models(shared)] if w and z else checks
 
     def add_to(self, sample: Sample, cohort: Cohort) -> Sample:

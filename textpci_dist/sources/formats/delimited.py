@@ -1,6 +1,7 @@
 """CSV and its kin, plain or gzipped."""
 
 import csv
+import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, product
@@ -15,6 +16,7 @@ from textpci_dist.sources.formats.header import HEADER_SEARCH_ROWS, Header, like
 SEPARATORS = ",;\t|"
 # Enough for the titles, and for a few rows whose notes have many lines.
 _SAMPLE_LINES = 2000
+_SAMPLE_CHARACTERS = 2_000_000
 
 
 class Delimited(Format):
@@ -29,10 +31,11 @@ class Delimited(Format):
 
     def likely_headers(self) -> list[Header]:
         lines, found = self._first_lines(_SAMPLE_LINES), []
+        is_partial = len(lines) == _SAMPLE_LINES or sum(map(len, lines)) == _SAMPLE_CHARACTERS
         for mark in SEPARATORS:
             rows = list(islice(self._reader(lines, mark), 2 * HEADER_SEARCH_ROWS))
             # The sample may end within a row.
-            place = likely_header(rows[:-1] if len(lines) == _SAMPLE_LINES else rows, equally_long=True)
+            place = likely_header(rows[:-1] if is_partial else rows, equally_long=True)
             found += [] if place is None else [Header([name.strip() for name in rows[place]], place, mark)]
         return sorted(found, key=lambda header: header.rows_above - len(header.names))[:1]
 
@@ -40,8 +43,8 @@ class Delimited(Format):
         return in_batches(self._rows(header, [header.keys[name][0] for name in columns]), columns)
 
     def _first_lines(self, count: int) -> list[str]:
-        with self.lines() as text:
-            lines = list(islice(iter(lambda: text.readline(MAX_CELL_CHARACTERS), ""), count))
+        with self.text() as text:
+            lines = list(islice(io.StringIO(text.read(_SAMPLE_CHARACTERS), newline=""), count))
         if not lines:
             raise InputError(f"{self.name} is empty.")
         return lines
@@ -64,6 +67,7 @@ class Delimited(Format):
                             raise csv.Error
                         yield line, [cells[place] for place in places]
                     line = above + reader.line_num + 1
+                    text.end_row()
             except csv.Error as error:
                 problem = (
                     "a quote is unclosed or stray; the file may be cut short, or lack doubled quotes. "
@@ -76,7 +80,8 @@ class Delimited(Format):
     def _reader(self, lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
         csv.field_size_limit(MAX_CELL_CHARACTERS)
         quoting: Any = csv.QUOTE_MINIMAL if self.settings.quotes else csv.QUOTE_NONE
-        return csv.reader(lines, delimiter=separator, quoting=quoting, strict=strict, skipinitialspace=True)
+        is_padded = not self.settings.keeps_leading_spaces
+        return csv.reader(lines, delimiter=separator, quoting=quoting, strict=strict, skipinitialspace=is_padded)
 
 
 def _has_swallowed_rows(cells: list[str], separator: str) -> bool:

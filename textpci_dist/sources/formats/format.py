@@ -7,16 +7,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from textpci_dist.errors import InputError
+from textpci_dist.privacy.words import shown_file_name
 from textpci_dist.schemas import ROW
 from textpci_dist.sources.formats.header import Header
 from textpci_dist.store.location import Location
 from textpci_dist.study.tables import TableFile
 
 MAX_CELL_CHARACTERS = 10_000_000
+MAX_ROW_CHARACTERS = 25_000_000
 BATCH_CHARACTERS = 32_000_000
 BATCH_ROWS = 100_000
 # What Python spends on a string, which dominates in a wide table of numbers.
@@ -34,6 +37,26 @@ class EncodingError(InputError):
         return type(self), (self.problem,)
 
 
+class Lines:
+    """A file's lines. It refuses to read more than `limit` characters between two calls of `end_row`."""
+
+    def __init__(self, text: io.TextIOWrapper, name: str, limit: int) -> None:
+        self._text, self._name, self._limit, self._left = text, name, limit, limit
+
+    def __iter__(self) -> Iterator[str]:
+        for number, line in enumerate(iter(lambda: self._text.readline(self._left + 1), ""), 1):
+            self._left -= len(line)
+            if self._left < 0:
+                raise InputError(
+                    f"{self._name}, row {number}: longer than the limit of {self._limit:,} characters. "
+                    f"A cell may have {MAX_CELL_CHARACTERS:,}."
+                )
+            yield line
+
+    def end_row(self) -> None:
+        self._left = self._limit
+
+
 @dataclass(frozen=True)
 class Format(ABC):
     """`number` is the file's place among those of a folder or glob, from 1; 0 for a file on its own."""
@@ -45,8 +68,25 @@ class Format(ABC):
     @property
     def name(self) -> str:
         """The file, for an error. One of many may be named after its patient."""
-        is_withheld = self.number and any(map(str.isdigit, self.file.name))
-        return f"{self.settings.path}, file {self.number} by name" if is_withheld else str(self.file)
+        return (
+            f"{self.settings.path}, file {self.number} by name"
+            if self.number and not self.shown_name
+            else str(self.file)
+        )
+
+    @property
+    def shown_name(self) -> str | None:
+        """For one of several files: its name, if that is known to be safe."""
+        return self.file.name if self.number and shown_file_name(self.file.name) == self.file.name else None
+
+    @property
+    def members(self) -> Sequence[Location]:
+        return [self.file]
+
+    @property
+    def naming(self) -> Any:
+        """What is read from the names of the `members`, as opposed to their bytes."""
+        return self.shown_name
 
     @abstractmethod
     def header(self, expected: Collection[str]) -> Header:
@@ -65,7 +105,7 @@ class Format(ABC):
         return next(self.batches(header, columns), None)
 
     @contextmanager
-    def lines(self) -> Iterator[io.TextIOWrapper]:
+    def text(self) -> Iterator[io.TextIOWrapper]:
         try:
             with self.file.stream() as raw:
                 binary = gzip.GzipFile(fileobj=raw) if self.file.name.lower().endswith(".gz") else raw
@@ -74,6 +114,11 @@ class Format(ABC):
             raise EncodingError(f"{self.name} is not {self.settings.encoding.removesuffix('-sig')} text.") from None
         except (EOFError, gzip.BadGzipFile, zlib.error):
             raise InputError(f"{self.name} is a truncated or damaged gzip file. Copy or export it again.") from None
+
+    @contextmanager
+    def lines(self, limit: int = MAX_ROW_CHARACTERS) -> Iterator["Lines"]:
+        with self.text() as text:
+            yield Lines(text, self.name, limit)
 
     def written(self, number: str) -> str:
         """A cell that the file types as a number, spelled so that it cannot be taken for thousands."""

@@ -50,8 +50,9 @@ class JsonLines(Format):
     def _records(self) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
         """Each object as its pairs. Numbers stay text, so that a long id keeps every digit."""
         decoder = json.JSONDecoder(object_pairs_hook=list, parse_float=self.written, parse_int=str, parse_constant=str)
-        with self.lines() as text:
-            for line, content in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
+        with self.lines(_MAX_LINE) as text:
+            for line, content in enumerate(text, 1):
+                text.end_row()
                 if not (content := content.strip()):
                     continue
                 try:

@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
@@ -13,10 +14,13 @@ from typing import Any
 import polars as pl
 
 from textpci_dist.errors import InputError, did_you_mean
-from textpci_dist.sources.formats.format import Format, in_batches
+from textpci_dist.sources.formats.format import MAX_CELL_CHARACTERS, Format, in_batches
 from textpci_dist.sources.formats.header import HEADER_SEARCH_ROWS, Header, likely_header
 
 MAX_UNPACKED_BYTES = 2_000_000_000
+_PIECE_BYTES = 4 * MAX_CELL_CHARACTERS
+_PARSED_PART = re.compile(r"(?i)worksheets/|sharedStrings|styles|workbook|theme|docProps|Content_Types")
+_END_OF_A_RECORD = re.compile(rb"[/:](?:c|si|xf)>")
 _EXCELS_LONGEST_TEXT = 32_767
 _EXCELS_DIGITS = 15
 _DAY_AND_MONTH = re.compile(r"\s*\d\d?[-/.]\d\d?[-/.]\d\d")
@@ -82,6 +86,17 @@ class Workbook(Format):
         # A format of zeros is how Excel shows an id's leading zeros.
         return str(int(value)).zfill(len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0)
 
+    def _refuse_oversized(self, archive: zipfile.ZipFile) -> None:
+        """Before any parser holds a cell, which may unpack to a thousand times its size."""
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise InputError(f"{self.name} unpacks to more than {MAX_UNPACKED_BYTES / 1e9:g} GB. Save it as CSV.")
+        for part in archive.infolist():
+            if part.file_size > _PIECE_BYTES and _PARSED_PART.search(part.filename):
+                with archive.open(part) as xml:
+                    while len(piece := xml.read(_PIECE_BYTES)) == _PIECE_BYTES:
+                        if not _END_OF_A_RECORD.search(piece):
+                            raise InputError(f"{self.name} has a cell far longer than Excel allows. Export it as CSV.")
+
     @contextmanager
     def _sheets(self) -> Iterator[dict[str, Iterator[Any]]]:
         """The rows of the sheet that the study names, or of every sheet."""
@@ -89,8 +104,7 @@ class Workbook(Format):
 
         content, wanted = io.BytesIO(self.file.read_bytes()), self.settings.sheet
         try:
-            if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(f"{self.name} unpacks to more than {MAX_UNPACKED_BYTES / 1e9:g} GB. Save it as CSV.")
+            self._refuse_oversized(zipfile.ZipFile(content))
             # openpyxl's warnings quote cells.
             with warnings.catch_warnings(action="ignore"):
                 book = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)
@@ -101,7 +115,7 @@ class Workbook(Format):
                     # Some programs state a size that is too small, and the rest would be dropped.
                     sheet.reset_dimensions()
                 yield {sheet.title: iter(sheet.rows) for sheet in sheets}
-        except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError):
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, SyntaxError, ValueError):
             raise InputError(
                 f"{self.name} is not a whole xlsx file, or has a password. Save it again as xlsx or CSV, without one."
             ) from None

@@ -1,0 +1,73 @@
+"""Conditions against SQLite, on generated tables."""
+
+import random
+import sqlite3
+
+import polars as pl
+import pytest
+
+from tests.support import table
+from textpci_dist import InputError
+from textpci_dist.cohort.conditions import satisfies
+from textpci_dist.study.tables import Condition
+
+VALUES = {
+    "age": [9, 10, 18.5, 65, 100],
+    "smoker": ["Yes", "No"],
+    "site": ["North", "south", "St Mary's", "age > 1"],
+    "code": ["0389", "4280", "42731"],
+    "seen": ["2019-12-31", "2020-01-01", "2020-03-15"],
+}
+
+
+def quoted(value):
+    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
+
+
+def predicate(rng):
+    name = rng.choice(list(VALUES))
+    one, other = (quoted(rng.choice(VALUES[name])) for _ in range(2))
+    no = rng.choice(["", "NOT "])
+    forms = [f"{name} = {one}", f"{one} <> {name}", f'"{name}" {no}IN ({one}, {other})', f"{name} IS {no}NULL"]
+    if name in ("age", "seen"):
+        forms += [f"{name} >= {one}", f"{one} > {name}", f"{name} {no}BETWEEN {one} AND {other}"]
+    if name == "age":
+        forms += [f"age * 2 > {one}", f"coalesce(age, 0) < {one}"]
+    elif name != "seen":
+        forms += [
+            f"{name} {no}LIKE '{one[1]}%'",
+            f"lower({name}) {no}LIKE '%{one[-2]}'",
+            f"lower({name}) = {one.lower()}",
+        ]
+    return rng.choice(forms)
+
+
+def condition(rng, depth=2):
+    if not depth or rng.random() < 0.3:
+        return predicate(rng)
+    left, right = condition(rng, depth - 1), condition(rng, depth - 1)
+    return f"{rng.choice(['', 'NOT '])}({left} {rng.choice(['AND', 'OR'])} {right})"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_conditions_keep_the_rows_that_sqlite_does(seed):
+    rng, database = random.Random(seed), sqlite3.connect(":memory:")
+    columns = {name: rng.choices([*values, None], k=60) for name, values in VALUES.items()}
+    database.execute(f"create table t ({', '.join(f'{name} collate nocase' for name in columns)})")
+    database.executemany("insert into t values (?, ?, ?, ?, ?)", zip(*columns.values(), strict=True))
+    cells = table(**{name: ["" if cell is None else str(cell) for cell in own] for name, own in columns.items()})
+    for sql in (condition(rng) for _ in range(100)):
+        expected = [bool(met) for (met,) in database.execute(f"select {sql} from t")]
+        assert satisfies(cells, Condition(sql, "include", sql)).fill_null(False).to_list() == expected, sql
+
+
+@pytest.mark.parametrize(
+    "sql", ["flag", "flag = 1", "flag = 'yes'", "flag IN ('Y')", "flag = TRUE", "flag NOT LIKE 'F%'"]
+)
+def test_yes_or_no_however_it_is_asked(sql):
+    assert satisfies(table(flag=["TRUE", "FALSE"]), Condition(sql, "include", sql)).equals(pl.Series([True, False]))
+
+
+def test_stray_text_among_numbers_is_never_compared_as_text():
+    with pytest.raises(InputError, match="not a number"):
+        satisfies(table(age=["9", "10", ">89"]), Condition("age > '18'", "include", ""))

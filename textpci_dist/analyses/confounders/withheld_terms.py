@@ -1,0 +1,42 @@
+"""Neutral labels for the terms that could be somebody's name."""
+
+import hashlib
+from collections.abc import Collection, Iterable
+
+import polars as pl
+
+from textpci_dist.privacy.words import standing, words_of
+from textpci_dist.results import SMALL_COUNT
+from textpci_dist.text.words import USES
+
+# Of the patients who have a word. One that is also a name, such as "white", must be in lower case this often.
+MIN_SHARE_AS_WORD = 0.25
+MAX_SHARE_AS_NAME = 0.5
+
+
+def neutral_labels(shards: Iterable[pl.DataFrame], released: Collection[str]) -> dict[str, str]:
+    """A label for each term that is not known to be safe. Its number says nothing of its spelling."""
+    totals = pl.DataFrame(schema={"term": pl.String, **dict.fromkeys([*USES, "patients"], pl.Int64)})
+    for counts in shards:
+        own = counts.select("term", pl.col(USES).cast(pl.Int64), patients=pl.lit(1, pl.Int64))
+        totals = pl.concat([totals, own]).group_by("term").sum()
+    uses = totals.filter(pl.col("patients") >= SMALL_COUNT).rows_by_key("term", named=True, unique=True)
+
+    def is_safe(word: str, term: str) -> bool:
+        own = uses.get(word, uses[term])
+        if own["as_name"] > MAX_SHARE_AS_NAME * own["patients"]:
+            return False
+        is_common_word = own["as_word"] >= MIN_SHARE_AS_WORD * own["patients"]
+        return standing(word) == "safe" or (standing(word) == "also_a_name" and is_common_word)
+
+    unsafe = {term: [word for word in words_of(term) if not is_safe(word, term)] for term in uses}
+    in_order = sorted(filter(unsafe.get, uses), key=lambda term: (-uses[term]["patients"], _digest(term)))
+    return {
+        term: f"withheld {number}"
+        for number, term in enumerate(in_order, 1)
+        if term not in released and not set(unsafe[term]) <= set(released)
+    }
+
+
+def _digest(term: str) -> bytes:
+    return hashlib.sha256(term.encode()).digest()

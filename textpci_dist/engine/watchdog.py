@@ -1,0 +1,29 @@
+"""A process that outlives a killed driver just long enough to end its private Ray and delete that Ray's folders.
+
+It is run as a script, so that it imports nothing of the package.
+"""
+
+import shutil
+import sys
+from contextlib import suppress
+
+import psutil
+
+
+def clean_up_after(folders: list[str]) -> None:
+    # The driver holds the other end, so this returns once it has gone, however it went.
+    sys.stdin.read()
+    ray = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            # Ray's processes, and no others, have the first folder as their home. Its workers end with the raylet.
+            if process.environ().get("HOME") == folders[0]:
+                process.kill()
+                ray.append(process)
+    psutil.wait_procs(ray, timeout=2)
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    clean_up_after(sys.argv[1:])

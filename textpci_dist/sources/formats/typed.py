@@ -1,0 +1,151 @@
+"""Files whose columns keep their types: Parquet, Feather, and those of SAS, Stata and SPSS."""
+
+import io
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import polars as pl
+
+from textpci_dist.errors import InputError
+from textpci_dist.schemas import ROW
+from textpci_dist.sources.formats.format import MAX_CELL_CHARACTERS, Format
+from textpci_dist.sources.formats.header import Header
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+BATCH_ROWS = 8192
+# Text seldom packs twentyfold. A block that packs far better, and is this large, holds a cell past the limit.
+_MAX_PACKING, _LARGE_BLOCK_BYTES = 200, 400_000_000
+
+
+class Typed(Format):
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def _schema(self) -> "pa.Schema": ...
+
+    @abstractmethod
+    def _record_batches(self, names: list[str]) -> Iterator["pa.RecordBatch"]: ...
+
+    def header(self, expected: Collection[str]) -> Header:
+        with self._reading():
+            return Header(self._schema().names, certain=True)
+
+    def likely_headers(self) -> list[Header]:
+        with self._reading():
+            return [Header([field.name for field in self._schema() if _is_plain(field.type)], certain=True)]
+
+    def batches(self, header: Header, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        names, first_row = [header.names[header.keys[name][0]] for name in columns], 1
+        with self._reading():
+            for batch in self._record_batches(names):
+                frame = pl.DataFrame(list(map(self._series, columns, batch.select(names).columns)))
+                frame = frame.with_row_index(ROW, first_row).cast({ROW: pl.Int64})
+                yield frame.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
+                first_row += len(batch)
+
+    def _series(self, name: str, cells: "pa.Array") -> pl.Series:
+        import pyarrow as pa
+
+        kind = cells.type
+        # Polars knows only time zones that have names.
+        has_offset = pa.types.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-"))
+        with suppress(pa.ArrowInvalid):
+            if has_offset or "binary" in str(kind):
+                return pl.Series(name, cells.cast(pa.large_string()))
+            if _is_plain(kind):
+                return pl.Series(name, cells)
+        raise InputError(
+            f"{self.name}: column '{name}' holds {kind}. Export it as text, dates or numbers, such as days."
+        )
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        from pyarrow import ArrowException
+
+        try:
+            yield
+        except (ArrowException, OSError, UnicodeError):
+            raise InputError(
+                f"{self.name} is not a whole, readable {self.kind} file. Copy or export it again."
+            ) from None
+
+
+class Parquet(Typed):
+    kind = "Parquet"
+
+    def _schema(self) -> "pa.Schema":
+        from pyarrow import parquet
+
+        with self.file.open() as raw:
+            return parquet.read_schema(raw)
+
+    def _record_batches(self, names: list[str]) -> Iterator["pa.RecordBatch"]:
+        from pyarrow import parquet
+
+        with self.file.open() as raw:
+            table = parquet.ParquetFile(raw, buffer_size=1 << 22, pre_buffer=False)
+            for group in map(table.metadata.row_group, range(table.num_row_groups)):
+                for block in map(group.column, range(group.num_columns)):
+                    limit = max(_LARGE_BLOCK_BYTES, _MAX_PACKING * block.total_compressed_size)
+                    if block.path_in_schema in names and block.total_uncompressed_size > limit:
+                        raise InputError(
+                            f"{self.name} has a cell past the limit of {MAX_CELL_CHARACTERS:,} characters."
+                        )
+            yield from table.iter_batches(BATCH_ROWS, columns=names)
+
+
+class Feather(Typed):
+    kind = "Feather"
+
+    def _schema(self) -> "pa.Schema":
+        from pyarrow import ipc
+
+        with self.file.open() as raw:
+            return ipc.open_file(raw).schema
+
+    def _record_batches(self, names: list[str]) -> Iterator["pa.RecordBatch"]:
+        from pyarrow import ipc
+
+        with self.file.open() as raw:
+            table = ipc.open_file(raw)
+            yield from map(table.get_batch, range(table.num_record_batches))
+
+
+class Statistical(Typed):
+    """A labelled value reads as its label, so that codes for categories are never taken for amounts."""
+
+    kind = "SAS, Stata or SPSS"
+
+    def _schema(self) -> "pa.Schema":
+        return self._table(row_limit=1).schema
+
+    def _record_batches(self, names: list[str]) -> Iterator["pa.RecordBatch"]:
+        yield from self._table(usecols=names).to_batches(BATCH_ROWS)
+
+    def _table(self, **options: Any) -> "pa.Table":
+        import pyreadstat
+
+        read = getattr(pyreadstat, f"read_{self.file.name.lower().rpartition('.')[2].replace('xpt', 'xport')}")
+        encoding = None if self.settings.encoding == "utf-8-sig" else self.settings.encoding
+        try:
+            frame, about = read(
+                io.BytesIO(self.file.read_bytes()), output_format="polars", encoding=encoding, **options
+            )
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+            raise OSError from error
+        for name, labels in about.variable_value_labels.items():
+            if name in frame.columns:
+                cells = [None if value is None else labels.get(value, str(value)) for value in frame[name]]
+                frame = frame.with_columns(pl.Series(name, cells, pl.String))
+        return frame.to_arrow()
+
+
+def _is_plain(kind: "pa.DataType") -> bool:
+    import pyarrow as pa
+
+    is_special = isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind) or "binary" in str(kind)
+    return not (is_special or pa.types.is_nested(kind))
