@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from textpci_dist.api.frames import find_confounders as find_confounders
     from textpci_dist.api.frames import proximal_effect as proximal_effect
     from textpci_dist.api.notes import note_terms as note_terms
+    from textpci_dist.api.notes import score_notes as score_notes
     from textpci_dist.api.run import run as run
     from textpci_dist.api.streams import rank_streams as rank_streams
     from textpci_dist.api.sweep import sweep as sweep
@@ -29,6 +30,7 @@ _HOMES = {
     "rank_streams": "api.streams",
     "review": "api.chart_review",
     "run": "api.run",
+    "score_notes": "api.notes",
     "sweep": "api.sweep",
     "poster_tables": "simulate.poster",
     "simulate_hospital": "simulate.hospital",

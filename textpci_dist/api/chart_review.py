@@ -97,7 +97,7 @@ def _label_columns(study: Study) -> list[str]:
     if study.review:
         return list(study.review.columns)
     named = [name for analysis in study.analyses.values() for name in analysis.named_confounders()]
-    names = [re.sub(r"\W+", "_", name.lower()) for name in named or ["confounder"]]
+    names = [re.sub(r"\W+", "_", name.lower()) for name in dict.fromkeys(named) or ["confounder"]]
     return [f"reviewed_{name}" if name in study.patient_columns else name for name in names]
 
 

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import polars as pl
@@ -10,10 +11,12 @@ from textpci_dist import ingest, pipeline
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.features.feature import Cost
 from textpci_dist.results import Results
-from textpci_dist.sources.note_index import note_index
+from textpci_dist.sources.note_index import digests, note_index, with_text
 from textpci_dist.study.draft import read_draft
 from textpci_dist.study.loading import StudyFile
 from textpci_dist.study.plan import plan
+
+SAMPLE_CHARACTERS = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,24 @@ def _describe(prepared: pipeline.Prepared) -> Checked:
     costs: list[Cost] = []
     for name, features in pipeline.features_of(prepared.study, [task for task, _ in prepared.cohorts]).items():
         ids = pl.concat(cohort.patients["patient"] for task, cohort in prepared.cohorts if task.analysis.name == name)
-        costs += [cost for feature in features for cost in feature.costs(prepared.base, ids.n_unique())]
+        costs += [
+            cost for feature in features for cost in feature.costs(prepared.base, ids, partial(_sampled, prepared))
+        ]
     return Checked(flows.attrition, flows.tables["arms"], pl.DataFrame(costs, Cost._fields, orient="row"))
+
+
+def _sampled(prepared: pipeline.Prepared, index: pl.DataFrame) -> pl.DataFrame:
+    """These notes with their text: all of them, or those of as many patients as can be read in a few seconds."""
+    sizes = index.group_by("patient").agg(pl.col("length").cast(pl.Int64).sum())
+    sizes = sizes.sort(digests(sizes["patient"])).filter(
+        pl.col("length").cum_sum() - pl.col("length") < SAMPLE_CHARACTERS
+    )
+    index = index.join(sizes, on="patient", how="semi")
+    wanted = (index["parts"].explode() if "parts" in index else index["note"]).implode()
+    batches = ingest.open_notes(prepared.study).batches()
+    return with_text(
+        index, pl.concat(batch.select("note", "text").filter(pl.col("note").is_in(wanted)) for batch in batches)
+    )
 
 
 def _arms(cohort: Cohort) -> pl.DataFrame:

@@ -1,7 +1,6 @@
 """Which proxy each note feeds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import polars as pl
 
@@ -44,9 +43,13 @@ def _feeds(notes: pl.DataFrame, proxy: Stream) -> pl.Expr:
     return feeds & days.is_between(*proxy.days_before, closed="left")
 
 
-def name_streams(cohort: Cohort, proxies: Mapping[str, Stream]) -> Cohort:
-    """Name each note's proxy in `stream`, and drop the notes that feed none."""
-    notes = cohort.note_index
-    stream = pl.coalesce(pl.when(_feeds(notes, proxy)).then(pl.lit(name)) for name, proxy in proxies.items())
-    cohort = replace(cohort, notes=notes.with_columns(stream=stream))
-    return cohort.keep_notes(pl.col("stream").is_not_null(), "Notes in a proxy's stream")
+def keep_streams(cohort: Cohort, proxies: Mapping[str, Stream]) -> Cohort:
+    feeds_one = pl.any_horizontal(_feeds(cohort.note_index, proxy) for proxy in proxies.values())
+    return cohort.keep_notes(feeds_one, "Notes in a proxy's stream")
+
+
+def by_stream(notes: pl.DataFrame, streams: Mapping[str, Stream]) -> pl.DataFrame:
+    """A row for each note and `stream`. A note has several only where streams take different sections of it."""
+    return pl.concat(
+        notes.filter(_feeds(notes, own)).with_columns(stream=pl.lit(name)) for name, own in streams.items()
+    )

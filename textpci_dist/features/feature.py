@@ -1,7 +1,7 @@
 """What every feature supplies, and the sample that features fill for an estimator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 import polars as pl
@@ -16,13 +16,22 @@ from textpci_dist.workspace import Workspace
 
 
 class Cost(NamedTuple):
-    """A model's work on one stream. The prompts are an upper bound, and the tokens an estimate."""
+    """A model's work on one stream. `matched` is the share of its patients with a passage, and `prompts` are distinct.
+
+    If only a share of the notes was `sampled`, those two are estimates. The tokens always are.
+    """
 
     stream: str
     model: str | None
     patients: int
+    matched: float | None
     prompts: int
     tokens: int
+    sampled: float
+
+
+# From some rows of the index to those that were sampled, with their text.
+TextSampler = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 class Measured(ABC):
@@ -63,7 +72,7 @@ class Feature(ABC):
     def keep_eligible(self, cohort: Cohort) -> Cohort:
         """Keep the notes that it reads, and the patients who have those that it needs."""
 
-    def costs(self, base: Cohort, patients: int) -> list[Cost]:
+    def costs(self, base: Cohort, patients: pl.Series, with_text: TextSampler) -> list[Cost]:
         return []
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """From streams of notes to a score for each patient and proxy."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,13 +10,14 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from textpci_dist.engine.pools import MAX_THREADS_A_MODEL, Needs
-from textpci_dist.errors import InputError
+from textpci_dist.errors import InputError, RunError
 from textpci_dist.labelling.models import Model, find_model
 from textpci_dist.labelling.prompts import Question
 from textpci_dist.labelling.scores import ScoreStore
+from textpci_dist.labelling.streams import Readings
 from textpci_dist.store.keys import versions
 from textpci_dist.store.location import Location
-from textpci_dist.study.reading import Stream
+from textpci_dist.study.reading import Reader
 from textpci_dist.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -25,12 +27,13 @@ if TYPE_CHECKING:
 MIN_JOB_PROMPTS, MAX_JOB_PROMPTS, JOBS_WANTED = 64, 4096, 64
 
 
-def find_models(streams: Mapping[str, Stream], questions: Sequence[Question], workspace: Workspace) -> dict[str, Model]:
+def find_models(readers: Mapping[str, Reader], readings: Readings, workspace: Workspace) -> dict[str, Model]:
     """Each stream's model. The cluster must be able to run it, unless it has scored into this folder before."""
-    wanted = {name: (stream.model or "", stream.backend, stream.dtype) for name, stream in streams.items()}
+    wanted = {name: (own.model_name, own.backend, own.dtype) for name, own in readers.items() if own.model_name}
     found = {key: find_model(*key) for key in dict.fromkeys(wanted.values())}
-    for model in found.values():
-        if not any(_store(model, question, workspace).folder.files() for question in questions):
+    for key, model in found.items():
+        own = (reading for name in wanted if wanted[name] == key for reading in readings.by_stream[name])
+        if not any(_store(model, question, workspace).folder.files() for one in own for question in one.questions):
             workspace.engine.will_need(_needs(model, workspace))
             workspace.engine.workers_must_see([Location.of(model.name)] if Path(model.name).is_dir() else [])
     return {name: found[key] for name, key in wanted.items()}
@@ -70,26 +73,47 @@ def _labeller(model: Model, stores: Sequence[ScoreStore], gpus: int) -> Callable
     return partial(score_job, scorer)
 
 
+def prompts(rows: pl.DataFrame, readings: Readings, streams: Collection[str]) -> dict[Question, pl.Series]:
+    """The distinct passages of these streams about which each question is asked."""
+    asked: dict[Question, list[pl.Series]] = defaultdict(list)
+    for stream, reading, own in readings.parts(rows):
+        for question in reading.questions if stream in streams else ():
+            asked[question].append(own["passages"].explode().drop_nulls().alias("passage"))
+    return {question: pl.concat(passages).unique() for question, passages in asked.items()}
+
+
 def score_passages(
-    passages: pl.DataFrame, models: Mapping[str, Model], questions: Sequence[Question], workspace: Workspace
+    rows: pl.DataFrame, readings: Readings, models: Mapping[str, Model], workspace: Workspace
 ) -> tuple[pl.DataFrame, dict[Model, list[str]]]:
-    """Each `patient`, `stream` and `condition` with its `score`; and the libraries that made each model's scores.
+    """The rows of `choose_passages` with a `score` and a `passage`; and the libraries behind each model's scores.
 
     Models take turns, and each reads a prompt once.
     """
-    scored, libraries = [], {}
+    answers: dict[Model | None, dict[Question, dict[str, float]]] = {None: {}}
+    libraries = {}
     for model in dict.fromkeys(models.values()):
-        own = passages.filter(pl.col("stream").is_in([name for name in models if models[name] == model]))
-        parts, jobs = {}, []
-        for question in questions:
-            store = _store(model, question, workspace)
-            parts[store] = own.filter(condition=question.condition)
-            jobs += [ScoringJob(question, store, group) for group in unscored(parts[store]["passage"], store)]
+        asked = prompts(rows, readings, [name for name in models if models[name] == model])
+        stores = {question: _store(model, question, workspace) for question in asked}
+        jobs = [
+            ScoringJob(question, stores[question], group)
+            for question, passages in asked.items()
+            for group in unscored(passages, stores[question])
+        ]
         build = partial(_labeller, model, list({job.store for job in jobs}))
         workspace.engine.map_pool(f"Reading with {Path(model.name).name}", build, jobs, _needs(model, workspace))
-        scored += [asked.with_columns(score=store.lookup(asked["passage"])) for store, asked in parts.items()]
-        libraries[model] = sorted({name for store in parts for name in store.libraries()})
-    return pl.concat(scored).select("patient", "stream", "condition", "score"), libraries
+        answers[model] = {question: _all_scores(stores[question], passages) for question, passages in asked.items()}
+        libraries[model] = sorted({name for store in stores.values() for name in store.libraries()})
+    scored = (
+        own.hstack(reading.scores(own["passages"], answers[models.get(stream)]))
+        for stream, reading, own in readings.parts(rows)
+    )
+    return pl.concat(scored), libraries
+
+
+def _all_scores(store: ScoreStore, passages: pl.Series) -> dict[str, float]:
+    if (scores := store.lookup(passages)).has_nulls():
+        raise RunError("Some scores that the workers stored cannot be seen here yet, as can happen on a network disk.")
+    return dict(zip(passages, scores, strict=True))
 
 
 def unscored(passages: pl.Series, store: ScoreStore) -> list[list[str]]:

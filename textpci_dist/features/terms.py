@@ -12,12 +12,14 @@ from textpci_dist.engine.pools import Needs
 from textpci_dist.errors import InputError
 from textpci_dist.features.shards import ShardJob, shards_of, unfinished
 from textpci_dist.sources.corpus import Corpus
+from textpci_dist.sources.note_index import digests
 from textpci_dist.store.keys import Code, code_of, fingerprint
 from textpci_dist.store.pieces import Piece
 from textpci_dist.study.reading import TermSettings
 from textpci_dist.text.entities import EntityLemmas, missing_pipeline, pipeline_revision
-from textpci_dist.text.statements import statements
-from textpci_dist.text.terms import count_terms
+from textpci_dist.text.stated_values import POSITIVE_COUNT
+from textpci_dist.text.statements import sentences_of, statements
+from textpci_dist.text.terms import POSSIBLE, count_terms
 from textpci_dist.text.words import Vocabulary
 from textpci_dist.workspace import Workspace
 
@@ -80,33 +82,40 @@ class TermCounts:
         return (job.piece.read() for job in self.jobs)
 
     def examples(self, terms: list[str], patients: pl.DataFrame) -> pl.DataFrame:
-        """For each term, a few of these patients' statements that hold it."""
-        wanted, synonyms = dict.fromkeys(terms, EXAMPLES_A_TERM), Vocabulary.of(self.settings).synonyms
-        rows: list[tuple[str, str, str]] = []
+        """For each term a few statements, each with its `match`. `patients` has a `site`, and no two share one."""
+        synonyms = Vocabulary.of(self.settings).synonyms
+        held = pl.concat(
+            counts.filter(pl.col("term").is_in(terms)).select("term", "patient") for counts in self.shards()
+        )
+        held = held.join(patients, on="patient")
+        # By a digest, since neighbours by id tend to come from one place.
+        held = held.sort(digests(held["patient"])).unique(["term", "site"], keep="first", maintain_order=True)
+        held = held.group_by("term", maintain_order=True).head(EXAMPLES_A_TERM)
+        rows = []
         for job in self.jobs:
-            if not any(wanted.values()):
-                break
-            held = job.piece.read().filter(pl.col("term").is_in([term for term in wanted if wanted[term]]))
-            held = held.join(patients, on="patient", how="semi", maintain_order="left")
-            held = held.group_by("term", maintain_order=True).head(EXAMPLES_A_TERM)
             notes = job.shard.notes.join(held, on="patient", how="semi", maintain_order="left")
+            if notes.is_empty():
+                continue
             notes = job.shard.corpus.texts(job.shard.number, notes)
-            lines = notes.select("patient", line=statements(notes["text"], self.settings).str.split("\n")).explode(
-                "line"
-            )
-            for term, patient in held.select("term", "patient").rows():
-                found = lines.filter(pl.col("line").str.contains(_pattern(term, synonyms)), patient=patient)
-                if wanted[term] and len(found):
-                    wanted[term] -= 1
-                    rows.append((term, patient, found["line"][0].strip()[:500]))
-        return pl.DataFrame(rows, dict.fromkeys(["term", "patient", "sentence"], pl.String), orient="row").sort("term")
+            said = statements(notes["text"], self.settings) + "\n" + sentences_of(notes["text"], self.settings)
+            lines = notes.select("patient", line=said.str.split("\n")).explode("line")
+            for term, patient in held.join(notes, on="patient", how="semi").select("term", "patient").rows():
+                own = lines.filter(patient=patient).with_columns(
+                    match=pl.col("line").str.extract(_pattern(term, synonyms), 0)
+                )
+                for _, line, match in own.drop_nulls().head(1).rows():
+                    rows.append((term, patient, line[max(0, line.find(match) - 250) :][:500].strip(), match))
+        return pl.DataFrame(rows, dict.fromkeys(["term", "patient", "sentence", "match"], pl.String), orient="row")
 
 
 def _pattern(term: str, synonyms: Mapping[str, str]) -> str:
-    """A term as notes may spell it: by a synonym, or with another ending."""
+    """A term as notes may spell it: by a synonym, with another ending, or before its number."""
 
     def spellings(word: str) -> str:
-        stem = re.escape(word.rstrip("ey")) + r"\w{0,4}" if len(word) > 3 else re.escape(word) + "s?"
+        stem = re.escape(word.rstrip("ey")) + r"\w{0,4}" if len(word) > 3 else re.escape(word) + r"[s\d]?"
         return "|".join([stem, *(re.escape(other) + "s?" for other in synonyms if synonyms[other] == word)])
 
-    return r"(?i)\b" + r"\W+".join(f"(?:{spellings(word)})" for word in term.split()) + r"\b"
+    if term.startswith(POSITIVE_COUNT):
+        return r"(?i)\w+ (?:out )?of \w+"
+    words = re.findall(r"\w+", re.sub(r"( severity)? \(\w+\)$", "", term.removeprefix(POSSIBLE)))
+    return r"(?i)\b" + r"[\W_]+".join(f"(?:{spellings(word)})" for word in words) + r"\b"

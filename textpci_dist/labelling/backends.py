@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from textpci_dist.labelling.models import Model, cannot_load
+from textpci_dist.labelling.models import Model, cannot_load, is_classifier
 from textpci_dist.labelling.scorer import Scorer
 
 
@@ -15,6 +15,10 @@ def load_scorer(model: Model, *, gpus: int = 0) -> Scorer:
             from textpci_dist.labelling.vllm_scorer import VllmScorer
 
             return VllmScorer(model, gpus)
+        if is_classifier(model.folder()):
+            from textpci_dist.labelling.classifier import Classifier
+
+            return Classifier(model, gpus)
         from textpci_dist.labelling.transformers_scorer import TransformersScorer
 
         return TransformersScorer(model, gpus)

@@ -61,8 +61,13 @@ def _check_files(name: str, folder: Path, backend: str) -> None:
         raise cannot_load(name, "it has no readable config.json") from None
     if not any(folder.glob("*.safetensors")):
         raise cannot_load(name, "it has no weights in safetensors format")
-    if backend == "vllm" and config.get("is_encoder_decoder"):
+    if backend == "vllm" and (config.get("is_encoder_decoder") or is_classifier(folder)):
         raise cannot_load(name, 'vLLM runs only decoder models; use backend = "transformers"')
+
+
+def is_classifier(folder: Path) -> bool:
+    architectures = json.loads((folder / "config.json").read_bytes()).get("architectures") or []
+    return any(name.endswith("ForSequenceClassification") for name in architectures)
 
 
 def cannot_load(name: str, reason: str) -> InputError:

@@ -8,6 +8,7 @@ from typing import Any
 from textpci_dist.errors import InputError
 from textpci_dist.study.reading import DEFAULT_PROMPT
 
+SIGN_PROMPT = "{text}\n\nBased on this note, is the following true? {condition} Yes or No?"
 # No token is this long on average, so cutting here first spares the tokenizer a 3 MB word.
 _CHARACTERS_PER_TOKEN = 32
 _MIN_NOTE_TOKENS = 8
@@ -25,6 +26,28 @@ class Question:
         before, after = (part.replace("{condition}", self.condition) for part in self.template.split("{text}"))
         return before + text + after
 
+    @property
+    def statement(self) -> str:
+        """The question as a classifier takes it."""
+        return self.condition if self.template == SIGN_PROMPT else f"The patient has {self.condition}."
+
+
+def token_limit(tokenizer: Any, config: Any) -> int:
+    text_config = config if config.is_encoder_decoder else config.get_text_config()
+    stated = [getattr(text_config, name, None) for name in ("max_position_embeddings", "n_positions")]
+    limits = [limit for limit in (*stated, tokenizer.model_max_length) if limit and limit < 1e9]
+    return min(limits, default=_FALLBACK_BUDGET)
+
+
+def as_plain_tokens(tokenizer: Any, texts: Sequence[str], budget: int) -> list[str]:
+    """A note that spells out a control token, such as </s>, must not end the prompt."""
+    added = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
+    special = sorted(added | set(tokenizer.all_special_tokens), key=len, reverse=True)
+    pattern = re.compile("|".join(map(re.escape, special)) or "(?!)")
+    return [
+        pattern.sub(" ", text[: budget * _CHARACTERS_PER_TOKEN].encode(errors="replace").decode()) for text in texts
+    ]
+
 
 class PromptEncoder:
     """Shared by the back ends, so that they read the same tokens and weigh the same answers."""
@@ -32,13 +55,8 @@ class PromptEncoder:
     def __init__(self, tokenizer: Any, config: Any) -> None:
         self._tokenizer = tokenizer
         self._chat = bool(tokenizer.chat_template) and not config.is_encoder_decoder
-        stated = [getattr(config, name, None) for name in ("max_position_embeddings", "n_positions")]
-        limits = [limit for limit in (*stated, tokenizer.model_max_length) if limit and limit < 1e9]
         # One place is left for the answer.
-        self.budget: int = min(limits, default=_FALLBACK_BUDGET) - 1
-        added = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
-        special = sorted(added | set(tokenizer.all_special_tokens), key=len, reverse=True)
-        self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
+        self.budget = token_limit(tokenizer, config) - 1
         self.yes, self.no = self._answer_ids("Yes"), self._answer_ids("No")
 
     def encode(self, question: Question, texts: Sequence[str]) -> list[list[int]]:
@@ -49,11 +67,7 @@ class PromptEncoder:
                 f"The prompt takes {bare} of the {budget} tokens allowed, which leaves no room for a note. "
                 "Shorten `proximal.prompt`, or raise `proximal.max_tokens`."
             )
-        # A note that spells out a control token, such as </s>, must not end the prompt.
-        texts = [
-            self._special.sub(" ", text[: budget * _CHARACTERS_PER_TOKEN].encode(errors="replace").decode())
-            for text in texts
-        ]
+        texts = as_plain_tokens(self._tokenizer, texts, budget)
         prompts = zip(texts, self._tokens(question, texts), strict=True)
         return [self._fitted(question, text, tokens, budget) for text, tokens in prompts]
 
@@ -69,7 +83,9 @@ class PromptEncoder:
         prompts = [question.about(text) for text in texts]
         if self._chat:
             turns = [[{"role": "user", "content": prompt}] for prompt in prompts]
-            prompts = self._tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
+            # A model that thinks first would open with neither Yes nor No.
+            options = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": False}
+            prompts = self._tokenizer.apply_chat_template(turns, **options)
         return self._tokenizer(prompts, add_special_tokens=not self._chat, verbose=False)["input_ids"]
 
     def _answer_ids(self, word: str) -> list[int]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from textpci_dist.labelling.models import Model
-from textpci_dist.labelling.scorer import Scorer
+from textpci_dist.labelling.scorer import LanguageModel
 
 # Without these, vLLM reports usage, looks up its own address outside and downloads kernels.
 OFFLINE = {
@@ -19,7 +19,7 @@ OFFLINE = {
 MAX_PROMPT_TOKENS = 4095
 
 
-class VllmScorer(Scorer):
+class VllmScorer(LanguageModel):
     def __init__(self, model: Model, gpus: int = 1, **engine_options: Any) -> None:
         os.environ.update(OFFLINE)
         super().__init__(model)
@@ -44,3 +44,7 @@ class VllmScorer(Scorer):
         )
         replies = self._engine.generate([{"prompt_token_ids": prompt} for prompt in prompts], one_step, use_tqdm=False)
         return np.array([[reply.outputs[0].logprobs[0][token].logprob for token in answers] for reply in replies])
+
+    def answer_share(self, prompt: list[int], answers: list[int]) -> float:
+        # vLLM takes its log-probabilities before it restricts the tokens.
+        return float(np.exp(self.answer_logits([prompt], answers)).sum())

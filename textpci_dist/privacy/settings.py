@@ -10,12 +10,12 @@ from textpci_dist.privacy.words import WITHHELD, identifies_people, is_named, ma
 # Columns, arms, kinds of note, the condition under study, and the product's own choices.
 _SHOWN = """
     id index_time covariates categorical cluster impute bands column columns time event negative_controls patient text
-    category stored author note line truth drivers treated control event_value categories condition icd9 icd10
+    category stored author note line truth drivers treated control event_value categories sections condition icd9 icd10
     encoding date_format decimal time_zone kind estimator learner interval survival missing_proxies copied_text passages
-    backend dtype extractor negation intersection_lambda union_lambda propensity weights
+    backend dtype extractor negation intersection_lambda union_lambda propensity weights templates
 """.split()  # noqa: SIM905
 _NEVER_SHOWN = ("path", "notes_path", "file_names", "sheet", "authors", "stop_words", "drop_lines", "release")
-_PROSE = ("prompt", "name", "drugs", "missing")
+_PROSE = ("prompt", "for", "against", "pattern", "name", "drugs", "missing")
 _SQL_PART = re.compile(
     r"(?P<comment>--.*|/\*.*)|'(?P<text>(?:[^']|'')*)'?|(?P<number>\d[\w.]*)"
     r"|(?P<operator>[<>=!~]+|\b(?:between|in|i?like)\b)|(?P<column>\"[^\"]*\"|\w+)",

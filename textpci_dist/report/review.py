@@ -14,7 +14,8 @@ def review_page(private: Mapping[str, pl.DataFrame]) -> bytes:
     if "proxy_scores" in private:
         for _, scores in private["proxy_scores"].group_by("comparison", "stream", "condition", maintain_order=True):
             distinct = (
-                scores.group_by("passage")
+                scores.drop_nulls("passage")
+                .group_by("passage")
                 .agg(pl.col("score").first(), pl.col("patient").min(), patients=pl.len())
                 .sort("score", "passage", descending=[True, False])
             )
@@ -22,7 +23,13 @@ def review_page(private: Mapping[str, pl.DataFrame]) -> bytes:
             lowest = distinct[len(highest) :].reverse().head(PASSAGES_AT_EACH_END)
             streams.append(scores.row(0, named=True) | {"ends": {"Highest": highest, "Lowest": lowest}})
     examples = private.get("term_examples")
-    terms = [] if examples is None else examples.partition_by("comparison", "term")
+    terms = (
+        []
+        if examples is None
+        else examples.unique(["comparison", "term", "patient"], keep="first", maintain_order=True).partition_by(
+            "comparison", "term"
+        )
+    )
     return render_page("review.html", streams=streams, terms=terms).encode()
 
 

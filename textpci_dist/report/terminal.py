@@ -56,8 +56,10 @@ def print_check(attrition: pl.DataFrame, arms: pl.DataFrame, streams: pl.DataFra
         for row in sizes.get(task, []):
             print(f"  That leaves {row['treated']:,} treated patients and {row['control']:,} controls.\n")
     if len(streams):
-        print("Each stream's patients, the most prompts that its model will score, and roughly their tokens:")
-        print_table(streams)
+        print("Each stream's patients, the share with a matching passage, and its distinct prompts and rough tokens:")
+        print_table(streams.drop("sampled"))
+        if (share := min(streams["sampled"])) < 1:
+            print(f"The last three are estimated from {share:.1%} of the patients.")
 
 
 def print_table(frame: pl.DataFrame) -> None:

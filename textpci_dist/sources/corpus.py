@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from textpci_dist.sources.note_index import note_index
+from textpci_dist.sources.note_index import note_index, with_text
 from textpci_dist.store.location import Location
 from textpci_dist.store.pieces import Piece, to_make
 
@@ -29,12 +29,7 @@ class Corpus:
 
     def texts(self, shard: int, notes: pl.DataFrame) -> pl.DataFrame:
         """These rows of the index, in their order, with their text."""
-        stored = self._shard(shard).read()
-        if "parts" in notes.columns:
-            rows = notes.select("note", "glue", "parts").explode("parts")
-            rows = rows.join(stored, left_on="parts", right_on="note", maintain_order="left")
-            stored = rows.group_by("note").agg(pl.col("text").str.join("".join(rows["glue"].head(1))))
-        return notes.join(stored, on="note", maintain_order="left").drop("parts", "glue", strict=False)
+        return with_text(notes, self._shard(shard).read())
 
     def write(self, batches: Iterable[pl.DataFrame], shards: int) -> None:
         index = note_index(self._written(batches, shards))

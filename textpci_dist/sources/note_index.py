@@ -16,7 +16,7 @@ _OF_THE_NOTE = ("category", "time", "stored", "author")
 def note_index(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """From rows with the columns of `schemas.NOTE`. A note of several has their numbers in `parts`, and its `glue`."""
     rows = pl.concat([NOTE.to_frame().drop("text"), *(batch.drop("text") for batch in batches)], how="diagonal")
-    return (_joined(rows) if rows["line"].count() else rows).drop("note_id", "line", "length")
+    return (_joined(rows) if rows["line"].count() else rows).drop("note_id", "line")
 
 
 def _joined(rows: pl.DataFrame) -> pl.DataFrame:
@@ -34,11 +34,21 @@ def _joined(rows: pl.DataFrame) -> pl.DataFrame:
         # If its rows differ in time, a note is complete only with the last.
         *(pl.col(name).drop_nulls().last() for name in _OF_THE_NOTE if name not in key),
         pl.col("blank").all(),
+        pl.col("length").sum(),
         pl.col("digest").cast(pl.String).str.join(f" {glue}"),
-        pl.exclude(*key, *_OF_THE_NOTE, "blank", "digest").first(),
+        pl.exclude(*key, *_OF_THE_NOTE, "blank", "length", "digest").first(),
         parts=pl.col("note"),
     )
     return notes.with_columns(digest=digests(notes["digest"]), glue=pl.lit(glue))
+
+
+def with_text(notes: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    """These rows of the index, in their order, with the `text` of the `stored` rows."""
+    if "parts" in notes.columns:
+        rows = notes.select("note", "parts").unique("note").explode("parts")
+        rows = rows.join(stored, left_on="parts", right_on="note", maintain_order="left")
+        stored = rows.group_by("note").agg(pl.col("text").str.join("".join(notes["glue"].head(1))))
+    return notes.join(stored, on="note", maintain_order="left").drop("parts", "glue", strict=False)
 
 
 def digests(text: pl.Series) -> pl.Series:

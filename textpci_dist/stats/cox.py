@@ -42,6 +42,13 @@ class CoxFit:
         value = float(self.likelihood.beta[at] / self.scale[at])
         return Effect(value, self._in_callers_order(self._dfbeta[at]) / self.scale[at], self.clusters)
 
+    def shift(self, column: int, by: int) -> float | None:
+        """How far one log hazard ratio moves for having another column in the model, by one Newton step."""
+        if not (self.fitted[[column, by]] & ~self.infinite[[column, by]]).all():
+            return None
+        at, other, covariance = self._place(column), self._place(by), self._inverse_information
+        return float(covariance[at, other] / covariance[other, other] * self.likelihood.beta[other] / self.scale[at])
+
     @property
     def has_survivors(self) -> bool:
         """Whether anyone outlives an event. If not, there is nobody to compare with, and the variance is a false 0."""

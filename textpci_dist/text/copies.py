@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from textpci_dist.text.cleaning import clean
-
 MIN_WORDS = 3
 # Allows for a copy whose source is not among the notes.
 MAX_UNPROMPTED_SHARE = 0.01
@@ -32,10 +30,8 @@ def _sentences(notes: pl.DataFrame) -> pl.DataFrame:
 
 
 def count_echoes(notes: pl.DataFrame) -> pl.DataFrame:
-    """For each stream and sentence, how many patients have it as an echo and how many unprompted."""
-    once_a_patient = (
-        _sentences(notes.with_columns(text=clean(notes["text"]))).filter("informative").unique(["patient", *_KEY])
-    )
+    """For each stream and sentence of cleaned notes: how many patients have it as an echo, and how many unprompted."""
+    once_a_patient = _sentences(notes).filter("informative").unique(["patient", *_KEY])
     return (
         once_a_patient.group_by(_KEY)
         .agg(echoes=pl.col("echo").sum(), unprompted=pl.col("echo").not_().sum())

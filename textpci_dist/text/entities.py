@@ -97,16 +97,16 @@ def _load(name: str) -> Any:
     config = min(folder.rglob("config.cfg"), key=lambda file: len(file.parts), default=None)
     if config is None:
         raise ValueError("it holds no config.cfg")
-    overrides = dict(_quoted_booleans(spacy.util.load_config(config)["components"], "components"))
+    overrides = dict(_quoted_booleans(spacy.util.load_config(config)))
     # NumPy's BLAS is twice as fast as the one that spaCy ships.
     with use_ops("numpy", use_blis=False):
         return spacy.load(config.parent, exclude=_UNNEEDED, config=overrides)
 
 
-def _quoted_booleans(section: dict[str, Any], path: str) -> Iterator[tuple[str, bool]]:
-    """scispaCy's models write `include_static_vectors = "False"`, which spaCy 3.8 rejects."""
+def _quoted_booleans(section: dict[str, Any], path: str = "") -> Iterator[tuple[str, bool]]:
+    """scispaCy's models write `include_static_vectors = "False"`, in components and [vars]. spaCy 3.8 rejects it."""
     for key, value in section.items():
         if isinstance(value, dict):
-            yield from _quoted_booleans(value, f"{path}.{key}")
+            yield from _quoted_booleans(value, f"{path}{key}.")
         elif key == "include_static_vectors" and value in ("True", "False"):
-            yield f"{path}.{key}", value == "True"
+            yield f"{path}{key}", value == "True"

@@ -5,33 +5,37 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from textpci_dist.text.lexicon import sections
+
 # An ASCII word boundary. The Unicode one makes the regex engine ten times slower on any accented note.
 EDGE = r"(?-u:\b)"
 LONGEST_LINE = 1000
 _PIECE = re.compile(rf".{{1,{LONGEST_LINE}}}(?:$|[ ,;])|.{{1,{LONGEST_LINE}}}", re.MULTILINE)
 
 # An initial follows a title. A lone capital elsewhere, as in "hepatitis C.", may end its sentence.
-_ABBREVIATION = rf"{EDGE}((?i:dr|mr|mrs|prof|vs|approx|e\.g|i\.e|p\.o|b\.i\.d|t\.i\.d)|Ms|Dr\.? [A-Z])\. "
-_SENTENCE_END = r"[.!?]+[\"')\]]* +|\t| *• *| \(?\d{1,2}\) "
-_LIST_MARK = r"(?m)^(?:[-*#]+|\(?\d{1,2}[.)]|\(?[A-Za-z]\)) +"
+_ABBREVIATION = rf"{EDGE}((?i:dr|mrs|prof|vs|approx|e\.g|i\.e|p\.o|b\.i\.d|t\.i\.d)|Mr|mr|Ms|Dr\.? [A-Z])\. "
+_GENUS = rf"{EDGE}([A-Z])\. ([a-z])"
+# Scanned reports end each line with a full stop, even in mid-phrase.
+_FALSE_STOP = r"( (?i:of|for|or|and|with|without|the|is|are|was|were|not))\. "
+_NUMBER_SIGN = rf"(?:([A-Za-z] )(?:No|NO)\.?|{EDGE}(?i:no)\.) ?(#?\d+{EDGE})"
+_SENTENCE_END = r"[.!?]+[\"')\]]* +|\t| *[•·▪◦●] *| \(?\d{1,2}\) "
+_LIST_MARK = r"(?m)^(?:(?:#+|\(?\d{1,2}[.)]|\(?[A-Za-z]\)) +|[-*]+ *([^\d\s]))"
 _INLINE_LABEL = r"([a-z0-9,;)]) ([A-Z][A-Za-z/&-]*(?: [A-Za-z/&-]+){0,3}:)"
 _RELATIVE = r"(?:(?:maternal|paternal) )?(?:mother|father|sister|brother|sibling|aunt|uncle|grand(?:mother|father))s?"
-_FAMILY_FIELD = (
-    rf"(?im)^(?:family (?:medical )?(?:history|hx)|fhx?){EDGE} *(?::\s*|\n)[^\n:]*$(?:\n[-*•] .*)*"
-    rf"|^(?:[-*•] )?{_RELATIVE} ?(?::|- ).*"
+_FIELD_OF_OTHERS = (
+    rf"(?im)^(?:family (?:medical )?(?:history|hx)|fhx?|(?:drug |medication |known )?allergies){EDGE} *(?::\s*|\n)"
+    rf"[^\n:]*$(?:\n[-*•·].*)*|^(?:[-*•·] ?)?{_RELATIVE} ?(?::|- ).*"
 )
-# In a list of problems, what stands before the colon is the diagnosis.
-_LISTED_PROBLEM = r"(?m)^(?:#+|\d{1,2}[.)]) +([^\n:.]{1,60}):( +(?:[^nN\s]|[nN][^oe]))"
-
-_LABEL = r"(?m)^(?:[^\s:]+ ){0,3}[^\s:]*[A-Za-z)] ?:"
-_ANSWERED_YES = rf"(?i): *(?:yes|present|positive|identified|extensive|severe|moderate|mild|focal|marked){EDGE}"
 _SIGNATURE = (
     rf"{EDGE}(?i:electronically (?:signed|verified|reviewed)"
     r"|(?:signed|dictated|transcribed|authenticated)(?: out)? (?:by|on|at)"
     r"|(?:tel|phone|fax|pager)[:# ]+[(\d])"
-    rf"|(?:, ?MD|M\.D|Ph\.D|, ?RN){EDGE}"
 )
-_DOCTOR = rf"{EDGE}(?:Dr|DR|Doctor|Mr|Mrs|MRS|Ms|Miss|Prof) (?:[A-Z][A-Za-z'-]* ?){{1,2}}"
+_NAME = "[A-Z][A-Za-z'.-]*"
+_PERSON = (
+    rf"{EDGE}(?:Dr|DR|Doctor|Mr|Mrs|MRS|Ms|Miss|Prof) (?:{_NAME} ?){{1,2}}"
+    rf"|(?:{_NAME},? ){{0,2}}(?:{_NAME})?(?:, ?(?:MD|RN|NP)|,? ?(?:M\.D|Ph\.D)){EDGE}"
+)
 _KINDS_OF_PLACE = "Hospital|(?:Medical|Cancer) Cent(?:er|re)|Clinic|University|Street|Avenue|Road"
 _PLACE = rf"(?:[A-Z][a-z']+ ){{1,4}}(?:{_KINDS_OF_PLACE}){EDGE}"
 
@@ -39,10 +43,11 @@ _PLACE = rf"(?:[A-Z][a-z']+ ){{1,4}}(?:{_KINDS_OF_PLACE}){EDGE}"
 def split_sentences(text: pl.Series) -> pl.Series:
     """Put each field, list item and sentence on its own line."""
     return _with_long_lines_cut(
-        text.str.replace_all(r"M\.D\. ", "M.D\n")
-        .str.replace_all(_LISTED_PROBLEM, "${1},${2}")
-        .str.replace_all(_LIST_MARK, "")
-        .str.replace_all(_ABBREVIATION, "${1} ")
+        text.str.replace_all(r"M\.D\. ([A-Z])", "M.D\n${1}")
+        .str.replace_all(_LIST_MARK, "${1}")
+        .str.replace_all(_NUMBER_SIGN, "${1}number ${2}")
+        .str.replace_all(f"{_ABBREVIATION}|{_FALSE_STOP}", "${1}${2} ")
+        .str.replace_all(_GENUS, "${1} ${2}")
         .str.replace_all(_SENTENCE_END, "\n")
         .str.replace_all(_INLINE_LABEL, "${1}\n${2}")
         .str.replace_all(r"\s*\n\s*", "\n")
@@ -58,9 +63,9 @@ def _with_long_lines_cut(text: pl.Series) -> pl.Series:
     return text.clone().scatter(places, cut) if cut else text
 
 
-def drop_family_fields(text: pl.Series) -> pl.Series:
-    """Drop a family history heading with its paragraph, before that is cut into sentences."""
-    return text.str.replace_all(_FAMILY_FIELD, "")
+def drop_family_and_allergy_fields(text: pl.Series) -> pl.Series:
+    """Drop such a heading with its paragraph, before that is cut into sentences."""
+    return text.str.replace_all(_FIELD_OF_OTHERS, "")
 
 
 def trim(text: pl.Series, sentences: int) -> pl.Series:
@@ -74,11 +79,14 @@ def trim(text: pl.Series, sentences: int) -> pl.Series:
 
 
 def drop_paperwork(text: pl.Series, phrases: Iterable[str] = ()) -> pl.Series:
-    """Drop signature lines, lines that hold one of `phrases`, and the names of doctors and places."""
+    """Drop signature lines, lines that hold one of `phrases`, and the names of people and places."""
     marks = "|".join([_SIGNATURE, *(f"(?i:{pl.escape_regex(phrase)})" for phrase in phrases)])
-    return text.str.replace_all(rf"(?m)^.*(?:{marks}).*$", "").str.replace_all(f"{_DOCTOR}|{_PLACE}", "\n")
+    return text.str.replace_all(rf"(?m)^.*(?:{marks}).*$", "").str.replace_all(f"{_PERSON}|{_PLACE}", "\n")
 
 
-def drop_labels(text: pl.Series) -> pl.Series:
-    """Drop field labels, except where the label is the finding, as in "Necrosis: present"."""
-    return text.str.replace_all(_ANSWERED_YES, "").str.replace_all(_LABEL, "")
+def drop_headings(text: pl.Series) -> pl.Series:
+    """Drop the labels that only say what part of the note follows. Any other may be the finding, as "Tobacco:" is."""
+    headings = "|".join(sections("headings")["headings"])
+    return text.str.replace_all(
+        rf"(?im){EDGE}(?:(?:{headings})[ /&,]*(?:(?:and|of) )?)+:|^(?:[^\s:]+ ){{0,3}}[^\s:]*: *$", ""
+    )

@@ -11,7 +11,7 @@ from textpci_dist.text.lexicon import entries
 from textpci_dist.text.sentences import EDGE
 
 # A word, or a mark that no pair of words may span.
-_TOKEN = r"[\p{L}\p{N}]+|[\n,;:()]"
+_TOKEN = r"[\p{L}\p{N}]+(?:_[\p{L}\p{N}]*)?|[\n,;:()]"
 # Whether a patient's notes have the term after a title or in an e-mail address; and whether otherwise, in lower case.
 USES = ("as_name", "as_word")
 # It is joined to the next word by the mark that an e-mail address has.
@@ -19,7 +19,21 @@ _TITLE = (
     rf"{EDGE}(?:((?i:mrs?|ms|miss|mx|dr|prof))\.? |((?i:wife|husband|son|daughter|sister|brother|niece|nephew|mother"
     r"|father|partner|friend|nurse|attending|resident)),? (\p{Lu}))"
 )
-_TERM = r"^\p{L}[\p{L}\p{N}]{1,39}$"
+# A word or a compound; or a name that begins with a digit, such as 1p19q or 5FU.
+_TERM = r"^(?:\p{L}[\p{L}\p{N}_]{1,39}|\d\d?[pq]\d*[pq]?\d*|\d(?:fu|tc|mp|asa))$"
+# Labels of cassettes and slides. The same shape names a vitamin, a vertebra or a protein only after these letters.
+_SPECIMEN_LABEL = r"^(?:[a-z]\d\d?[a-z]?|[a-z]{0,2}fs[a-z]?\d*|x\d.*)$"
+_NO_LABEL = ("b12", "p16", "p40", "p53", "p63", "s100", "o2", "a1c")
+# A compound is held together by an underscore until it is counted. A final one spares a word from the stop list.
+_COMPOUNDS = [
+    (
+        rf"{EDGE}((?i:hepatitis|vitamin|influenza|group|class|type|factor|protein|pugh|troponin)) ([A-EK]){EDGE}",
+        "${1} ${1}_${2}",
+    ),
+    (rf"{EDGE}((?i:grade|stage|class|type|nyha|killip|gleason|ecog)) (\d\d?)[A-Ca-c]?{EDGE}", "${1} ${1}_${2}"),
+    # In capitals among small letters these are diagnoses.
+    (rf"([a-z][,:]? |/)(MS|AS|MR|ALL){EDGE}|{EDGE}(MS|AS|MR|ALL)(,? [a-z])", "${1}${2}${3}_${4}"),
+]
 
 
 @dataclass(frozen=True)
@@ -42,21 +56,27 @@ class Vocabulary:
         word = pl.first()
         singular = (
             word.str.replace(r"^(..+[^aeiou])ies$", "${1}y")
-            .str.replace(r"^(.+(?:ss|x|ch|sh))es$", "${1}")
+            .str.replace(r"^(.+(?:ss|x|ch|sh|[lnprt]us))es$", "${1}")
             .str.replace(r"^(..+[^aiosu])s$", "${1}")
         )
         term = word.replace_strict(self.synonyms, default=singular.replace(self.synonyms), return_dtype=pl.String)
         counts = word.str.contains(_TERM) & ~word.is_in(self.stop_words) & ~term.is_in(self.stop_words)
-        return words.to_frame().select(pl.when(counts).then(term)).to_series()
+        counts &= ~word.str.contains(_SPECIMEN_LABEL) | word.is_in([*_NO_LABEL, *self.synonyms])
+        return (
+            words.to_frame().select(pl.when(counts).then(term.str.strip_suffix("_").str.replace("_", "-"))).to_series()
+        )
 
     def term_named(self, name: str) -> str:
         """The term that a study means by this word or pair of words."""
+        if name.endswith(")"):
+            return name.removeprefix(TERM_PREFIX).lower()
         words = pl.Series(name.removeprefix(TERM_PREFIX).lower().split(), dtype=pl.String)
-        return " ".join(self.terms(words).fill_null(words))
+        return " ".join(self.terms(words.str.replace("-", "_")).fill_null(words))
 
     def count(self, owners: pl.Series, text: pl.Series, *, bigrams: bool) -> pl.DataFrame:
         """How often each term stands in the texts of each owner: `patient`, `term`, `count`, and the `USES`."""
-        text = text.str.replace_all(_TITLE, "${1}${2}@${3}")
+        for pattern, replacement in (*_COMPOUNDS, (_TITLE, "${1}${2}@${3}")):
+            text = text.str.replace_all(pattern, replacement)
         # Splitting on spaces is far cheaper than a pattern, which then needs to see each distinct chunk only once.
         # The closing line break keeps a pair from spanning two texts.
         chunks = pl.DataFrame({"chunk": (text + "\n").str.replace_all("\n", " \n ", literal=True).str.split(" ")})

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from textpci_dist.analyses.analysis import Analysis
+from textpci_dist.analyses.confounders.described import CandidateScores
 from textpci_dist.analyses.confounders.note_terms import NoteTerms
 from textpci_dist.analyses.confounders.settings import Confounders
 from textpci_dist.features.feature import Feature
@@ -24,6 +25,9 @@ class DiscoveryAnalysis(Confounders, Analysis):
     exports = ("terms", "balance", "rmst", "curves")
     gives_a_ratio = True
 
+    def named_confounders(self) -> list[str]:
+        return [condition.name for condition in self.conditions]
+
     def variables(self) -> list[Variable]:
         banned = {name.lower() for name in self.ban}
         return [
@@ -41,13 +45,18 @@ class DiscoveryAnalysis(Confounders, Analysis):
         return list(self.categories or ())
 
     def faults_in(self, study: Study) -> Iterator[str]:
+        if self.conditions and not study.notes:
+            yield "`confounders.conditions` are read from the notes, so the study needs a [notes] section"
+        if len({condition.name for condition in self.conditions}) < len(self.conditions):
+            yield "`confounders.conditions` lists one name twice"
         if study.semi_synthetic:
             yield "[semi_synthetic] simulates no survival: leave out [confounders]"
         elif not study.outcome.time:
             yield "[confounders] needs a survival outcome: `outcome.time` and `outcome.event`"
 
     def features(self, study: Study) -> list[Feature]:
-        return [NoteTerms(self, study.released)] if self.reads_notes(study) else []
+        described = [CandidateScores.of(condition, self.categories) for condition in self.conditions]
+        return [NoteTerms(self, study.released), *described] if self.reads_notes(study) else []
 
     def estimation(self, sample: Sample, study: Study) -> partial[Results]:
         from textpci_dist.analyses.confounders.estimation import estimate

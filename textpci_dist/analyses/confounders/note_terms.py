@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import polars as pl
@@ -18,12 +19,20 @@ from textpci_dist.privacy.words import masked
 from textpci_dist.results import Results
 from textpci_dist.sample import Sample
 from textpci_dist.sources.corpus import Corpus
+from textpci_dist.sources.note_index import digests
 from textpci_dist.study.reading import TERM_PREFIX
 from textpci_dist.study.section import UNDECIDED
 from textpci_dist.text.entities import missing_pipeline, pipeline_revision
 from textpci_dist.workspace import Workspace
 
 UNUSED_BANS = Check("unused_bans", "Unused bans", "informing", "A misspelt ban lets its term into the analysis.")
+TEMPLATE_WORDING = Check(
+    "template_wording",
+    "Template wording",
+    "informing",
+    "These words come together, or from one site. If sites differ in treatment and outcome, list the site in "
+    "`covariates`. To keep a word, `force` it.",
+)
 
 
 @dataclass(frozen=True)
@@ -70,23 +79,37 @@ class CountedTerms(Measured):
         return [UNUSED_BANS(None, message, len(unused))] if unused else []
 
     def add_to(self, sample: Sample, cohort: Cohort) -> Sample:
+        from textpci_dist.analyses.confounders.templates import template_wording
         from textpci_dist.analyses.confounders.term_matrix import term_matrix
 
         forced, banned = (self.settings.resolve(names).terms for names in (self.settings.force, self.settings.ban))
         patients = cohort.patients["patient"]
         terms = term_matrix(self.counts.shards, patients, self.settings, forced, banned)
+        checks = sample.checks
+        if self.settings.templates == "drop":
+            order = digests(patients).arg_sort().to_numpy()
+            dropped = template_wording(terms.x, order, sample.clusters.ids)
+            dropped &= ~pl.Series(terms.names, dtype=pl.String).str.strip_prefix(TERM_PREFIX).is_in(forced).to_numpy()
+            if dropped.any():
+                names = sorted(self.labels.get(name, name) for name in compress(terms.names, dropped))
+                message = f"Left out as the wording of a template: {', '.join(names)}."
+                checks += (TEMPLATE_WORDING(None, message, len(names)),)
+                terms = replace(terms, names=list(compress(terms.names, ~dropped)), x=terms.x[:, ~dropped])
         labels = {name: self.labels[name] for name in terms.names if name in self.labels}
-        return replace(sample, terms=replace(terms, labels=labels))
+        return replace(sample, terms=replace(terms, labels=labels), checks=checks)
 
     def for_review(self, cohort: Cohort, results: Results) -> dict[str, pl.DataFrame]:
         if "terms" not in results.tables:
             return {}
         key = pl.DataFrame(list(self.labels.items()), {"original": pl.String, "label": pl.String}, orient="row")
         key = key.filter(pl.col("label").is_in(results.terms["term"].implode()))
-        chosen = results.terms.filter(pl.col("in_intersection") | pl.col("in_union"), ~pl.col("structured"))["term"]
-        terms = chosen.replace(key["label"], key["original"]).str.strip_prefix(TERM_PREFIX)
-        examples = self.counts.examples(terms.to_list(), cohort.patients).with_columns(
-            term=TERM_PREFIX + pl.col("term")
+        chosen = results.terms.filter("in_union", ~pl.col("structured")).select(
+            "patients", "hazard_ratio_shift", "treatment_coefficient", "outcome_coefficient", label="term"
         )
-        tables = {"term_examples": examples.with_columns(label=pl.col("term").replace(self.labels))}
-        return tables | ({"withheld": key.select("label", "original")} if len(key) else {})
+        chosen = chosen.with_columns(term=pl.col("label").replace(key["label"], key["original"]))
+        terms = [term.removeprefix(TERM_PREFIX) for term in chosen["term"] if term.startswith(TERM_PREFIX)]
+        sites = cohort.values("cluster").get_columns() or [cohort.patients["patient"]]
+        examples = self.counts.examples(terms, cohort.patients.select("patient", site=sites[0]))
+        examples = examples.with_columns(term=TERM_PREFIX + pl.col("term")).join(chosen, on="term")
+        examples = examples.sort(-pl.col("hazard_ratio_shift").log().abs(), "term", "patient", nulls_last=True)
+        return {"term_examples": examples} | ({"withheld": key.select("label", "original")} if len(key) else {})

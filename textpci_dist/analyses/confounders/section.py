@@ -12,17 +12,21 @@ from textpci_dist.analyses.confounders.analysis import DiscoveryAnalysis
 from textpci_dist.analyses.confounders.note_terms import UNUSED_BANS
 from textpci_dist.analyses.confounders.selection import OUTCOME_FOLDS, STABLE_SHARE, TREATMENT_FOLDS
 from textpci_dist.analyses.confounders.settings import Confounders
+from textpci_dist.analyses.reading_methods import how_it_read, reader
+from textpci_dist.labelling.reading import Reading
 from textpci_dist.report import wording
 from textpci_dist.report.section import ReportSection
 from textpci_dist.report.tables import FormattedTable
 from textpci_dist.report.wording import interval, number, p_value, series, some
 from textpci_dist.results import Results
+from textpci_dist.study.reading import PassageSettings
 from textpci_dist.study.study import Study
 from textpci_dist.text.negation import PAPER_CUES, PAPER_WORDS
 
 _CUES = series((f"“{cue}”" for cue in PAPER_CUES), "or")
 _NEGATION = {
-    "scope": "Negated findings, family history and hypothetical statements were removed by cue and scope.",
+    "scope": "Negated findings, family history and hypothetical statements were removed by cue and scope, and "
+    "hedged findings were counted apart.",
     "paper": f"Sentences of under {PAPER_WORDS} words that held {_CUES} were removed.",
     "none": "Negated findings were kept.",
 }
@@ -69,6 +73,10 @@ class DiscoverySection(ReportSection[DiscoveryAnalysis]):
         if columns := settings.columns:
             named = series(columns) if len(columns) <= _NAMED_COLUMNS else f"{len(columns):,} in all"
             yield f"Columns of the patients table were {'also ' * bool(study.notes)}candidates: {named}."
+        for condition in settings.conditions:
+            read = reader(study, condition, models.get(condition.stream))
+            yield f"A score for {condition.name} was a candidate, from notes {read}."
+            yield from how_it_read(study, Reading.of(condition, condition, PassageSettings()))
         if settings.ban:
             yield f"These were barred as candidates: {series(study.shareable('ban', list(settings.ban)))}."
             yield from self.messages(UNUSED_BANS)
@@ -103,6 +111,9 @@ def _terms(settings: Confounders, models: Mapping[str, Any]) -> Iterator[str]:
         f"The commonest {units}{' and their pairs' if settings.bigrams else ''} in the notes{kinds}, each held by "
         f"at least {settings.min_patients} patients{most}, were weighted by TF-IDF. {_NEGATION[settings.negation]}"
     )
+    yield "Stated grades, stages, counts, severities and measurements were candidates as numbers."
+    if settings.templates == "drop":
+        yield "Words that came together as a template's do were left out."
     if settings.trim_sentences:
         yield f"We dropped {some(settings.trim_sentences, 'sentence')} from each end of a note that had more."
     if settings.abbreviations:
@@ -122,7 +133,7 @@ def _terms_table(part: Results) -> FormattedTable:
         value, ends = row[f"{model}_hr"], interval(row[f"{model}_low"], row[f"{model}_high"])
         return [number(value) + ("" if value is None else f" ({ends})"), p_value(row[f"{model}_p"])]
 
-    rows = part.terms.filter(pl.col("in_intersection") | pl.col("structured")).rows(named=True)
+    rows = part.terms.filter(pl.col("in_union") | pl.col("structured")).rows(named=True)
     cells = [
         [
             row["term"] + (" (forced)" if row["forced"] else ""),

@@ -14,7 +14,7 @@ from textpci_dist.analyses.confounders.effects import HazardRatio
 from textpci_dist.analyses.confounders.propensity import Propensity
 from textpci_dist.analyses.confounders.selection import Selection
 from textpci_dist.errors import InputError
-from textpci_dist.results import SMALL_COUNT
+from textpci_dist.results import SMALL_COUNT, from_log
 from textpci_dist.stats.balance import standardised_differences
 from textpci_dist.stats.censoring import default_horizon
 from textpci_dist.stats.cox import fit_cox
@@ -40,20 +40,25 @@ def terms(design: DiscoveryDesign, selection: Selection) -> pl.DataFrame:
     cox = partial(fit_cox, design.time, design.event, clusters=design.clusters)
     outcome = cox(x) if names else None
     multivariate = cox(np.column_stack([x[:, reported], design.treated]))
+    primary = cox(np.column_stack([x, design.treated]))
 
     def details(column: int) -> dict[str, Any]:
         on_treatment = treatment[independent[: column + 1].sum()] if independent[column] else None
         on_outcome = outcome[column] if outcome else None
         ratios = _ratio(cox(x[:, [column]])[0])
         ratios += _ratio(multivariate[reported[:column].sum()] if reported[column] else None)
+        shift = primary.shift(-1, by=column)
         return {
             "term": names[column],
+            "hazard_ratio_shift": None if shift is None else from_log(shift),
             "treatment_coefficient": on_treatment.value if on_treatment and on_treatment.se < _SEPARATED_SE else None,
             "outcome_coefficient": on_outcome.value if on_outcome else None,
             **dict(zip(_RATIO_COLUMNS, ratios, strict=True)),
         }
 
-    numbers = dict.fromkeys(["treatment_coefficient", "outcome_coefficient", *_RATIO_COLUMNS], pl.Float64)
+    numbers = dict.fromkeys(
+        ["treatment_coefficient", "outcome_coefficient", *_RATIO_COLUMNS, "hazard_ratio_shift"], pl.Float64
+    )
     detail = pl.DataFrame(list(map(details, range(len(names)))), {"term": pl.String, **numbers})
     flags = checks.giveaways(design.dense(chosen), design.treated) & ~design.structured[chosen]
     overview = pl.DataFrame(
@@ -70,6 +75,7 @@ def terms(design: DiscoveryDesign, selection: Selection) -> pl.DataFrame:
             in_union=selection.union,
             forced=selection.forced,
             structured=design.structured,
+            patients=np.diff(design.x.indptr),
         )
         # By label, since a withheld term's place among the others would hint at its spelling.
         .sort("in_intersection", "in_union", "structured", "term", descending=[True, True, True, False])

@@ -10,6 +10,8 @@ from textpci_dist.analyses.confounders.settings import Confounders
 from textpci_dist.sample import SparseColumns
 from textpci_dist.study.reading import TERM_PREFIX
 
+_TAIL = 0.025
+
 
 def term_matrix(
     shards: Callable[[], Iterable[pl.DataFrame]],
@@ -18,9 +20,10 @@ def term_matrix(
     forced: Collection[str],
     banned: Collection[str],
 ) -> SparseColumns:
-    """The commonest terms of these patients, weighted as scikit-learn's TfidfVectorizer does by default.
+    """The commonest terms of these patients. Words are weighted as scikit-learn's TfidfVectorizer does by default.
 
-    `shards` gives the counts (`patient`, `term`, `count`) afresh on each call, each patient's in one shard.
+    A stated number is its distance from the mean of those who state one, and so 0 for the rest.
+    `shards` gives the rows of `count_terms` afresh on each call, each patient's in one shard.
     """
     rows = patients.alias("patient").to_frame().with_row_index("row")
     totals = pl.DataFrame(schema={"term": pl.String, "count": pl.Int64, "patients_with_term": pl.Int64})
@@ -33,8 +36,8 @@ def term_matrix(
     allowed = totals.filter(
         pl.col("patients_with_term") >= settings.min_patients,
         ~term.is_in(list(banned)),
-        # Banning a word bans the pairs that hold it.
-        ~term.str.split(" ").list.eval(pl.element().is_in(list(banned))).list.any(),
+        # Banning a word bans the pairs, compounds and numbers that hold it.
+        ~term.str.extract_all(r"\w+").list.eval(pl.element().is_in(list(banned))).list.any(),
     )
     commonest = (
         allowed.filter(pl.col("patients_with_term") <= settings.max_document_frequency * len(patients))
@@ -45,24 +48,27 @@ def term_matrix(
     idf = ((1 + len(patients)) / (1 + pl.col("patients_with_term"))).log() + 1
     columns = vocabulary.select("term", idf=idf).with_row_index("column")
 
-    def weighted(counts: pl.DataFrame) -> tuple[np.ndarray, sparse.csr_array]:
-        """The rows that this shard fills, and their weights."""
-        cells = counts.join(columns, on="term").join(rows, on="patient").sort("row", "column")
-        weight = pl.col("count") * pl.col("idf")
+    def matrix(cells: pl.DataFrame, value: pl.Expr) -> sparse.csr_array:
         places = cells["row"].cast(pl.Int32).to_numpy(), cells["column"].cast(pl.Int32).to_numpy()
-        x = sparse.csr_array((cells.select(weight).to_series().to_numpy(), places), shape=(len(patients), len(columns)))
-        x.data /= np.repeat(np.sqrt(x.power(2).sum(axis=1)), np.diff(x.indptr))
-        own = np.flatnonzero(np.diff(x.indptr))
-        return own, x[own]
+        values = cells.select(value).to_series().to_numpy()
+        return sparse.csr_array((values, places), shape=(len(patients), len(columns)))
 
-    blocks = list(map(weighted, shards()))
-    filled = np.concatenate([own for own, _ in blocks])
-    empty = np.setdiff1d(np.arange(len(patients)), filled)
-    stacked = sparse.vstack([*(x for _, x in blocks), sparse.csr_array((len(empty), len(columns)))], format="csr")
+    filled, blocks, stated = [], [], []
+    for counts in shards():
+        cells = counts.join(columns, on="term").join(rows, on="patient").sort("row", "column")
+        stated.append(cells.drop_nulls("value").select("row", "column", "value"))
+        x = matrix(cells.filter(pl.col("value").is_null()), pl.col("count") * pl.col("idf"))
+        x.data /= np.repeat(np.sqrt(x.power(2).sum(axis=1)), np.diff(x.indptr))
+        filled.append(own_rows := np.flatnonzero(np.diff(x.indptr)))
+        blocks.append(x[own_rows])
+    empty = np.setdiff1d(np.arange(len(patients)), np.concatenate(filled))
+    x = sparse.vstack([*blocks, sparse.csr_array((len(empty), len(columns)))], format="csr")
     del blocks
-    return SparseColumns(
-        [TERM_PREFIX + name for name in columns["term"]], stacked[np.argsort(np.append(filled, empty))]
-    )
+    x = x[np.argsort(np.concatenate([*filled, empty]))]
+    # A misread or mistyped number must not outweigh all the others.
+    value = pl.col("value").clip(*(pl.col("value").quantile(share) for share in (_TAIL, 1 - _TAIL)))
+    x += matrix(pl.concat(stated).sort("column", "value"), (value - value.mean()).round(9).over("column"))
+    return SparseColumns([TERM_PREFIX + name for name in columns["term"]], x)
 
 
 def column_matrix(columns: pl.DataFrame) -> SparseColumns:

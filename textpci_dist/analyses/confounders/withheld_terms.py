@@ -29,7 +29,8 @@ def neutral_labels(shards: Iterable[pl.DataFrame], released: Collection[str]) ->
         is_common_word = own["as_word"] >= MIN_SHARE_AS_WORD * own["patients"]
         return standing(word) == "safe" or (standing(word) == "also_a_name" and is_common_word)
 
-    unsafe = {term: [word for word in words_of(term) if not is_safe(word, term)] for term in uses}
+    # The last word of a stated number's name, in brackets, is our own.
+    unsafe = {term: [word for word in words_of(term.partition(" (")[0]) if not is_safe(word, term)] for term in uses}
     in_order = sorted(filter(unsafe.get, uses), key=lambda term: (-uses[term]["patients"], _digest(term)))
     return {
         term: f"withheld {number}"

@@ -12,7 +12,7 @@ from textpci_dist.features.feature import Feature
 from textpci_dist.results import Results
 from textpci_dist.sample import Sample
 from textpci_dist.study.analyses import Variable
-from textpci_dist.study.reading import TERM_PREFIX, TermSettings
+from textpci_dist.study.reading import TERM_PREFIX, Description, TermSettings
 from textpci_dist.study.study import Study
 from textpci_dist.text.words import Vocabulary
 
@@ -60,21 +60,23 @@ class ProximalAnalysis(Proximal, Analysis):
             if is_used and not getattr(study.notes, column, None):
                 yield f"a proxy has `{key}`, so name the column in `notes.{column}`"
 
-    def asked_conditions(self, study: Study) -> dict[str, tuple[str, ...]]:
+    def asked_conditions(self, study: Study) -> list[Description]:
         """As `conditions`, but a discovered term is asked in its standard spelling, and sought under all of them."""
-        asked, vocabulary = {}, _vocabulary(study)
-        for condition, names in self.conditions.items():
-            if vocabulary and condition in self.terms:
-                term = vocabulary.term_named(condition)
+        asked, vocabulary = [], _vocabulary(study)
+        for name, condition in self.conditions.items():
+            if vocabulary and name in self.terms:
+                term = vocabulary.term_named(name)
+                spellings = [word for word, own in vocabulary.synonyms.items() if own == term]
                 # The term itself may have lost an ending, as "ascites" does, and be no word to ask about.
-                condition = " ".join(vocabulary.synonyms.get(word.lower(), word) for word in condition.split())
-                spellings = (word for word, own in vocabulary.synonyms.items() if own == term)
-                names = (condition, *names[1:], *spellings)
-            asked[condition] = names
+                standard = " ".join(vocabulary.synonyms.get(word.lower(), word) for word in name.split())
+                condition = condition.model_copy(
+                    update={"name": standard, "synonyms": (*condition.synonyms, *spellings)}
+                )
+            asked.append(condition)
         return asked
 
     def features(self, study: Study) -> list[Feature]:
-        return [StreamScores(self, self.asked_conditions(study))] if self.streams else []
+        return [StreamScores(self.streams, self.asked_conditions(study), self)] if self.streams else []
 
     def estimation(self, sample: Sample, study: Study) -> partial[Results]:
         from textpci_dist.analyses.proximal import estimation, semi_synthetic

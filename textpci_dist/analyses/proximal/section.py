@@ -10,10 +10,12 @@ from matplotlib.figure import Figure
 from textpci_dist.analyses.proximal import checks, figures, missing
 from textpci_dist.analyses.proximal.analysis import ProximalAnalysis
 from textpci_dist.analyses.proximal.odds_ratio import ODDS_RATIO
+from textpci_dist.analyses.reading_methods import how_it_read, reader
 from textpci_dist.checks import HORIZON, POPULATION
+from textpci_dist.labelling.reading import Reading
 from textpci_dist.report import wording
 from textpci_dist.report.section import ReportSection
-from textpci_dist.report.wording import series, some
+from textpci_dist.report.wording import series
 from textpci_dist.stats.cross_fitting import FOLDS
 from textpci_dist.study.study import Study
 
@@ -55,18 +57,18 @@ class ProximalSection(ReportSection[ProximalAnalysis]):
 
     def methods(self, study: Study, models: Mapping[str, Any]) -> Iterator[str]:
         settings, conditions = self.task.analysis, self.task.analysis.asked_conditions(study)
-        hidden = series(conditions) if conditions else "a hidden confounder"
+        hidden = series(one.name for one in conditions) if conditions else "a hidden confounder"
         yield f"We adjusted for {hidden} by proximal causal inference (Chen, Bhattacharya and Keith, arXiv 2401.06687)."
         for role, proxies in settings.by_role.items():
             readings = [
                 f"the column {proxy.column}"
                 if proxy.column
-                else f"notes ({proxy.source}) read by {wording.model(models[name])}"
+                else f"notes ({proxy.source}) {reader(study, proxy, models.get(name))}"
                 for name, proxy in proxies.items()
             ]
             yield f"Proxy {role.upper()} came from {series(readings)}."
         if settings.streams:
-            yield from self._reading(study, conditions)
+            yield from self._reading(study)
         for check in (missing.MISSING_Z, missing.WEIGHTED_BACK, POPULATION, checks.VARYING_ACCURACY):
             yield from self.messages(check)
         estimand = wording.estimand(self.results, self.primary)
@@ -88,24 +90,14 @@ class ProximalSection(ReportSection[ProximalAnalysis]):
             yield "Its 95% interval is a Wald interval, from the robust (HC0) standard error."
         yield from self.messages(checks.EACH_Z)
 
-    def _reading(self, study: Study, conditions: Mapping[str, tuple[str, ...]]) -> Iterator[str]:
+    def _reading(self, study: Study) -> Iterator[str]:
         settings = self.task.analysis
-        text = f"up to the first {settings.window_words} words"
-        if settings.passages == "best":
-            names = [
-                *conditions,
-                *study.shareable("synonyms", [name for names in conditions.values() for name in names[1:]]),
-            ]
-            text = (
-                f"up to {some(settings.passage_count, 'passage')} of {settings.passage_words} words that matched "
-                f"{series(names, 'or')} (with no match, the opening of the latest note)"
-            )
-        limit = f"{settings.max_tokens:,} tokens or " if settings.max_tokens else ""
-        prompt = study.shareable("prompt", " ".join(settings.prompt.replace("{text}", "").split()))
-        prompt = prompt.replace("{condition}", next(iter(conditions)))
-        others = ", and likewise for each other condition" if len(conditions) > 1 else ""
-        yield f"From each patient's stream a model read {text}, cut to fit {limit}its context."
-        yield f"It was asked “{prompt}”{others}, and its probability of Yes against No was the proxy."
+        readings = (
+            Reading.of(condition, stream, settings)
+            for condition in settings.asked_conditions(study)
+            for stream in settings.streams.values()
+        )
+        yield from dict.fromkeys(sentence for reading in readings for sentence in how_it_read(study, reading))
         if settings.note_counts:
             yield "The log of each stream's count of notes was a covariate, where it varied."
         yield f"Text copied between streams was {'removed' if settings.copied_text == 'remove' else 'kept'}."

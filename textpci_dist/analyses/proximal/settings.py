@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from textpci_dist.study.analyses import Role, WhenMissing
-from textpci_dist.study.reading import TERM_PREFIX, PassageSettings, Stream
+from textpci_dist.study.reading import TERM_PREFIX, Description, PassageSettings, Signs, Stream
 from textpci_dist.study.section import Name, Section
 
 
@@ -17,16 +17,17 @@ class Proxy(Stream):
     column: Name | None = None
 
     def faults(self) -> Iterator[str]:
-        if (self.column is None) == (self.model is None):
-            yield "a proxy needs either `column`, or `model` with the `categories` it reads"
-        if self.column and (self.categories or self.days_before or self.authors):
-            yield "a proxy from a `column` reads no notes: remove `categories`, `days_before` and `authors`"
+        yield from super().faults()
+        reads = self.model or self.pattern or self.categories or self.days_before or self.authors or self.sections
+        if self.column and reads:
+            yield "a proxy from a `column` reads no notes: remove its other keys"
         if self.days_before and not 0 <= self.days_before[0] < self.days_before[1] <= 365_000:
             yield "give `days_before` as [from, to] with 0 <= from < to, such as [30, 365]"
 
     @property
     def source(self) -> str:
         parts = [*(self.categories or ()), *(["chosen authors"] if self.authors else [])]
+        parts += [f"section {heading}" for heading in self.sections or ()]
         if self.days_before:
             parts.append("{:g} to {:g} days before".format(*self.days_before))
         return self.column or ", ".join(parts) or "all notes"
@@ -63,6 +64,7 @@ class Proximal(EstimatorSettings, PassageSettings):
     z: tuple[Proxy, ...] = Field(min_length=1)
     condition: Name | tuple[Name, ...] = ()
     synonyms: tuple[Name, ...] | dict[Name, tuple[Name, ...]] = ()
+    signs: Signs | dict[Name, Signs] = Field(default_factory=Signs)
     note_counts: bool = True
     missing_proxies: Literal["keep", "exclude"] = "keep"
 
@@ -84,12 +86,16 @@ class Proximal(EstimatorSettings, PassageSettings):
         return (self.condition,) if isinstance(self.condition, str) else self.condition
 
     @property
-    def conditions(self) -> dict[str, tuple[str, ...]]:
-        """Each condition as a model is asked about it, with all the names by which its passages are found."""
-        asked = [name.removeprefix(TERM_PREFIX) for name in self._written]
-        if isinstance(self.synonyms, dict):
-            return {name: (name, *self.synonyms.get(name, ())) for name in asked}
-        return {name: (name, *self.synonyms) for name in asked}
+    def conditions(self) -> dict[str, Description]:
+        """Each condition, under the name by which a model is asked about it."""
+        return {
+            name: Description(
+                name=name,
+                synonyms=self.synonyms.get(name, ()) if isinstance(self.synonyms, dict) else self.synonyms,
+                signs=self.signs.get(name, Signs()) if isinstance(self.signs, dict) else self.signs,
+            )
+            for name in (written.removeprefix(TERM_PREFIX) for written in self._written)
+        }
 
     @property
     def terms(self) -> list[str]:
@@ -98,7 +104,7 @@ class Proximal(EstimatorSettings, PassageSettings):
 
     @property
     def streams(self) -> dict[str, Proxy]:
-        return {name: proxy for name, proxy in self.proxies.items() if proxy.model}
+        return {name: proxy for name, proxy in self.proxies.items() if not proxy.column}
 
     def when_missing(self, proxy: str) -> WhenMissing:
         if self.missing_proxies == "exclude":
@@ -115,11 +121,16 @@ class Proximal(EstimatorSettings, PassageSettings):
                 yield f"`synonyms` has an entry for '{min(unknown)}', which is not a condition"
         elif self.synonyms and len(self.conditions) > 1:
             yield "with several conditions, `synonyms` is a table with a list for each"
+        if isinstance(self.signs, dict):
+            if unknown := set(self.signs) - set(self.conditions):
+                yield f"`signs` has an entry for '{min(unknown)}', which is not a condition"
+        elif len(self.conditions) > 1 and (self.signs != Signs() or any(one.pattern for one in self.streams.values())):
+            yield "with several conditions, `signs` is a table for each, and no proxy can have a `pattern`"
         if len(self.conditions) > 1 and "{condition}" not in self.prompt:
             yield "with several conditions, the `prompt` must hold {condition}"
         for (first, one), (second, other) in combinations(self.streams.items(), 2):
-            if one.shares_notes_with(other):
+            if one.shares_text_with(other):
                 yield (
                     f"one note could feed both {first} and {second}, which would bias the estimate: "
-                    "give each proxy its own `categories`, `days_before` or `authors`"
+                    "give each proxy its own `categories`, `days_before`, `authors` or `sections`"
                 )
