@@ -17,11 +17,11 @@ from pathlib import Path
 import polars as pl
 
 from textpci_dist import InputError, note_terms
-from textpci_dist.labelling.passages import choose_passages, passage_chooser
+from textpci_dist.features.passages import passages_in_memory
+from textpci_dist.labelling.streams import Readings
 from textpci_dist.sources.tables import read_table
-from textpci_dist.study.reading import PassageSettings
+from textpci_dist.study.reading import Description, PassageSettings, Stream
 from textpci_dist.study.tables import TableFile
-from textpci_dist.text.copies import count_echoes
 
 PIECES = [
     *("fever is absent, ", "no ", "not on ", "denies ", "negative", " and ", " with ", "but ", "is ", "resolved"),
@@ -38,9 +38,13 @@ LEAST_SECONDS = 0.3
 
 
 def _passages(text: str) -> None:
-    notes = pl.DataFrame({"patient": "1", "stream": "w", "written": 0, "text": [text]})
-    copied = count_echoes(notes).select("stream", "sentence")
-    choose_passages(notes, {"fever": passage_chooser(PassageSettings(), ("fever",))}, copied, True)
+    streams = {
+        "separate": Stream(),
+        "joined": Stream(model="t5"),
+        "pattern": Stream(pattern="fever", sections=("Plan",)),
+    }
+    notes = pl.DataFrame({"patient": "1", "stream": list(streams), "written": 0, "digest": 0, "text": text})
+    passages_in_memory(notes, Readings.of(streams, [Description(name="fever")], PassageSettings()))
 
 
 def _files(text: str) -> None:

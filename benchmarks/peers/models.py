@@ -16,7 +16,7 @@ from peers.reports import reports
 from textpci_dist.features.scoring import ScoringJob, score_job, unscored
 from textpci_dist.labelling.backends import load_scorer
 from textpci_dist.labelling.models import find_model
-from textpci_dist.labelling.passages import BestPassages, FirstWindow
+from textpci_dist.labelling.passages import FirstWindow, JoinedPassages
 from textpci_dist.labelling.prompts import Question
 from textpci_dist.labelling.scorer import Scorer
 from textpci_dist.labelling.scores import ScoreStore
@@ -28,7 +28,7 @@ QUESTION = Question("squamous cell carcinoma")
 
 
 def _passages(texts: pl.Series) -> list[str]:
-    choose = BestPassages((QUESTION.condition,), 2, 20)
+    choose = JoinedPassages((QUESTION.condition,), 2, 20)
     return [choose([text]) for text in clean(texts)]
 
 
@@ -81,7 +81,7 @@ def labelling() -> Iterator[Contest]:
         return scorer.score(QUESTION, _passages(texts))
 
     def peer(texts: pl.Series) -> np.ndarray:
-        return generate([FirstWindow(470)([text]) for text in texts])
+        return generate([FirstWindow(470)([text])[0] for text in texts])
 
     for n in (60, 6):
         texts, truth = reports(n)

@@ -18,8 +18,8 @@ def test_check_shows_the_cohort_and_the_cost(tmp_path):
     checked = check(write_text_study(tmp_path, (patients, notes[:-100])))
     assert checked.attrition.select("patients", "notes").row(-1) == (600, 1100)
     assert checked.streams.select("stream", "patients", "prompts").rows() == [
-        ("w1 (Clinic)", 600, 600),
-        ("z1 (Nursing)", 500, 500),
+        ("w1 (Clinic)", 600, 2),
+        ("z1 (Nursing)", 500, 2),
     ]
 
 

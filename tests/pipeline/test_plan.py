@@ -127,7 +127,7 @@ def test_no_outcome_changes_a_patients_passage(shared_ray, tmp_path):
         for name in ("y", "partial")
     )
     assert_frame_equal(half, whole)
-    assert whole.filter(patient="p0")["passage"].str.contains("No sign").all()
+    assert whole.filter(patient="p0")["passages"].list.join("").str.contains("No sign").all()
 
 
 def test_a_discovered_condition_is_found_under_any_spelling_by_every_command(shared_ray, tmp_path):
@@ -157,7 +157,7 @@ def test_a_discovered_condition_is_found_under_any_spelling_by_every_command(sha
         (remark,) = load_study(study).proximal.remarks(load_study(study), discovered)
         assert remark.verdict == "pass"
     assert_frame_equal(*found)
-    assert found[0]["passage"].str.contains("anaemia").all()
+    assert found[0]["passages"].list.join("").str.contains("anaemia").all()
 
 
 def test_a_sweep_keeps_the_caveat_on_discharge_codes(shared_ray, tmp_path):

@@ -45,8 +45,8 @@ def copy(upgraded, tmp_path):
 
 def test_a_folder_of_format_1_resumes_with_no_prompt_scored_again(upgraded):
     study, released, results = upgraded
-    # The changelog says why verdicts, matched pairs and the primary set of terms differ.
-    same = (pl.col("method") != "matching") & (pl.col("adjustment") != "struct+union")
+    # The changelog says why verdicts, matched pairs and the terms differ.
+    same = (pl.col("method") != "matching") & ~pl.col("adjustment").str.contains("union|intersect")
     keys, numbers = ["analysis", "method", "adjustment"], ["estimate", "se", "ci_low", "ci_high", "n"]
     now = released.filter(same).select(keys).join(results.estimates, keys, maintain_order="left")
     assert_frame_equal(now.select(numbers), released.filter(same).select(numbers), rel_tol=1e-9, abs_tol=0)

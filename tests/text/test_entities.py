@@ -42,9 +42,10 @@ def test_a_trained_pipeline_gives_the_same_entities_without_its_parser(trained_p
     folder = shutil.copytree(trained_pipeline, tmp_path / "model")
     config = (folder / "config.cfg").read_text()
     assert "include_static_vectors = false" in config
-    (folder / "config.cfg").write_text(
-        config.replace("include_static_vectors = false", 'include_static_vectors = "False"')
-    )
+    config = config.replace("include_static_vectors = false", 'include_static_vectors = "False"', 1)
+    config = config.replace("include_static_vectors = false", "include_static_vectors = ${vars.include_static_vectors}")
+    assert "${vars." in config
+    (folder / "config.cfg").write_text(config + '\n[vars]\ninclude_static_vectors = "False"\n')
     extract = EntityLemmas(str(folder), abbreviations=False)
     assert extract(pl.Series(["\n".join(lines)])).item().split("\n") == expected
     assert pipeline_revision(str(folder)) != pipeline_revision(str(trained_pipeline))

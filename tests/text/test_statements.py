@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import f1_score
 
+from textpci_dist import note_terms
 from textpci_dist.study.reading import TermSettings
 from textpci_dist.text import negation, sentences
 from textpci_dist.text.cleaning import clean
@@ -45,7 +46,21 @@ NOTES = [
     "FAMILY HISTORY:\nHeart ~failure. Colon ~cancer.\n\nPLAN: +insulin",
     "Return if ~bleeding. Rule out ~embolism. At risk for ~falls.",
     "~IMPRESSION: +cirrhosis ~HEART: +enlarged",
-    "Dr. ~Okafor found +lymphoma at Saint ~Luke Hospital.",
+    "Mrs. ~Baker and Dr. ~Okafor found +lymphoma at Saint ~Luke Hospital.",
+    "A non-~smoker who is ~pain-free, with ~ALK-negative +lymphoma.",
+    "Family history is notable for ~gout. His brother is ~epileptic. His daughter has noticed +falls.",
+    "Sputum proved to be negative for ~tuberculosis. Stool was negative for C. ~difficile.",
+    "No growth of ~Pseudomonas. No change in +weight, ~diarrhea or ~vomiting.",
+    "~Delirium, now resolved. The ~rash has cleared. Nil ~hematuria.",
+    "~Carcinoma in 0/9 nodes. ~Murmur (-), +edema (+). [ ] ~Stroke [x] +Angina",
+    "+Alcohol: six beers a day. Known +psoriasis with +Arthritis Plan: steroids.",
+    "-no ~cough\n-+sarcoidosis\n· denies ~itch\n· +myeloma\nno ~sweats\n+CKD",
+    "Woman with no ~children, +obese. Awake, no ~rash, ~bruises or ~ulcers.",
+    "There is no ~mass and the spleen is +enlarged. No insurance for her +lupus.",
+    "The scan (no ~contrast) showed +emboli. +Demented man whose ~cultures were negative.",
+    "Unable to exclude +appendicitis. Core No. 3 shows +sarcoma. Sent by A. Roe, MD for +sepsis.",
+    "Allergies: ~penicillin.\nHe is allergic to ~codeine.",
+    "Received in formalin, labeled ~left ~ovary: +teratoma. The ~capsule is inked.",
     "+Stable.\nElectronically signed by ~Okafor\n~Reyes, M.D. +Jaundice persists.",
 ]
 
@@ -53,7 +68,7 @@ NOTES = [
 @pytest.mark.parametrize("note", NOTES)
 def test_what_is_affirmed(note):
     kept = statements(pl.Series([re.sub("[+~]", "", note)]), TermSettings()).item()
-    assert {word: word in kept for word in re.findall(r"[+~](\w+)", note)} == {
+    assert {word: bool(re.search(rf"\b{word}\b", kept)) for word in re.findall(r"[+~](\w+)", note)} == {
         word: mark == "+" for mark, word in re.findall(r"([+~])(\w+)", note)
     }
 
@@ -81,12 +96,13 @@ def test_negation_on_the_negex_test_kit(reference_data):
     text = sentences.split_sentences(clean(kit["sentence"].str.to_lowercase()))
 
     def words(series):
+        series = series.str.replace_all(r"\w+_(negative|free)|(non|not)_\w+", "")
         return " " + series.str.to_lowercase().str.replace_all("[^a-z0-9]+", " ").str.strip_chars() + " "
 
     before, after = words(text), words(negation.affirmed(text, only_negation=True))
     concept = words(kit["concept"])
     removed = after.str.count_matches(concept, literal=True) < before.str.count_matches(concept, literal=True)
-    assert f1_score(kit["negation"] == "Negated", removed) >= 0.95
+    assert f1_score(kit["negation"] == "Negated", removed) >= 0.96
 
 
 def test_counting_words_and_pairs():
@@ -101,3 +117,27 @@ def test_counting_words_and_pairs():
         "a": dict.fromkeys(singles, 1),
         "b": {"renal": 2, "mass": 2, "renal mass": 2, "mass renal": 1},
     }
+
+
+@pytest.mark.parametrize(
+    ("note", "expected"),
+    [
+        ("Astrocytoma, WHO Grade: III.", {"grade (highest)": 3, "grade-3": 1}),
+        ("ypT3aN0M0, G2. Earlier pT1.", {"pt (highest)": 3, "pn (highest)": 0, "grade (highest)": 2}),
+        ("Metastasis in 3/12 nodes. Seen 3/12/2020. BP 120/80.", {"count positive (highest)": 3, "bp (mean)": None}),
+        ("None of twelve nodes is involved.", {"count positive (highest)": 0, "involved": None}),
+        ("EF 25%. The EF was 35%. NYHA class IV.", {"ef (mean)": 30, "class (highest)": 4}),
+        ("Creatinine: 2.1 mg/dL, heart rate 110. Stent in 2009.", {"creatinine (mean)": 2.1, "heart rate (mean)": 110}),
+        (
+            "Severe aortic stenosis. Effusion: mild.",
+            {"stenosis severity (highest)": 3, "effusion severity (highest)": 1},
+        ),
+        ("No grade 4 features. Her mother had stage 3 cancer.", {"grade (highest)": None, "stage (highest)": None}),
+        ("Has MS and hepatitis C, 1p19q loss. Cassette B12 x3.", {"ms": 1, "hepatitis-c": 1, "1p19q": 1, "x3": None}),
+        ("This may be pneumonia, with effusion.", {"possible-pneumonia": 1, "pneumonia": None, "effusion": 1}),
+        ("A non-smoker, HER2-negative. Both sinuses.", {"non-smoker": 1, "her2-negative": 1, "sinus": 1}),
+    ],
+)
+def test_what_is_stated_is_kept(note, expected):
+    values = dict(note_terms([note]).select("term", "value").rows())
+    assert {term: values.get(term) for term in expected} == expected

@@ -31,6 +31,12 @@ _SIGNATURE = (
     r"|(?:signed|dictated|transcribed|authenticated)(?: out)? (?:by|on|at)"
     r"|(?:tel|phone|fax|pager)[:# ]+[(\d])"
 )
+# How a laboratory handled a specimen, and what it looked like to the naked eye.
+_HANDLING = (
+    rf"{EDGE}(?i:submitted|cassettes?|formalin|fixative|label+ed|inked|sectioned|sectioning|[bt]r?isected|cut surfaces?"
+    r"|representative sections?|received (?:fresh|in|is|are|unfixed|for)|(?:is|are) received|specimens? consists?|tan"
+    rf"|rubbery|glistening|(?:gr[ae]y|pink|red|yellow|white)[- ](?:white|gr[ae]y|pink|red|yellow|brown)){EDGE}"
+)
 _NAME = "[A-Z][A-Za-z'.-]*"
 _PERSON = (
     rf"{EDGE}(?:Dr|DR|Doctor|Mr|Mrs|MRS|Ms|Miss|Prof) (?:{_NAME} ?){{1,2}}"
@@ -79,8 +85,10 @@ def trim(text: pl.Series, sentences: int) -> pl.Series:
 
 
 def drop_paperwork(text: pl.Series, phrases: Iterable[str] = ()) -> pl.Series:
-    """Drop signature lines, lines that hold one of `phrases`, and the names of people and places."""
+    """Drop signatures, the handling of specimens, lines that hold one of `phrases`, and people and places."""
     marks = "|".join([_SIGNATURE, *(f"(?i:{pl.escape_regex(phrase)})" for phrase in phrases)])
+    # What follows a colon may be the diagnosis of the specimen that was named before it.
+    text = text.str.replace_all(rf"(?m)^[^\n:]*{_HANDLING}[^\n:]*|:[^\n:]*{_HANDLING}[^\n:]*", "")
     return text.str.replace_all(rf"(?m)^.*(?:{marks}).*$", "").str.replace_all(f"{_PERSON}|{_PLACE}", "\n")
 
 

@@ -22,7 +22,9 @@ _TITLE = (
 # A word or a compound; or a name that begins with a digit, such as 1p19q or 5FU.
 _TERM = r"^(?:\p{L}[\p{L}\p{N}_]{1,39}|\d\d?[pq]\d*[pq]?\d*|\d(?:fu|tc|mp|asa))$"
 # Labels of cassettes and slides. The same shape names a vitamin, a vertebra or a protein only after these letters.
-_SPECIMEN_LABEL = r"^(?:[a-z]\d\d?[a-z]?|[a-z]{0,2}fs[a-z]?\d*|x\d.*)$"
+_SPECIMEN_LABEL = r"^(?:[a-z]\d\d?[a-z]?|[a-z]{0,2}fs[a-z]?\d*|x\d.*|part[a-f])$"
+# What a scanner makes of a ruled line or a stamp, and numerals that follow no scale.
+_DEBRIS = r"iiii|lll|^(?:i{2,3}|v?i{2,3}|vi|ix|xi{1,3}|re|ll|il|li|ee|oo)$"
 _NO_LABEL = ("b12", "p16", "p40", "p53", "p63", "s100", "o2", "a1c")
 # A compound is held together by an underscore until it is counted. A final one spares a word from the stop list.
 _COMPOUNDS = [
@@ -62,6 +64,7 @@ class Vocabulary:
         term = word.replace_strict(self.synonyms, default=singular.replace(self.synonyms), return_dtype=pl.String)
         counts = word.str.contains(_TERM) & ~word.is_in(self.stop_words) & ~term.is_in(self.stop_words)
         counts &= ~word.str.contains(_SPECIMEN_LABEL) | word.is_in([*_NO_LABEL, *self.synonyms])
+        counts &= ~word.str.contains(_DEBRIS)
         return (
             words.to_frame().select(pl.when(counts).then(term.str.strip_suffix("_").str.replace("_", "-"))).to_series()
         )
