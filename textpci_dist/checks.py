@@ -123,3 +123,9 @@ CALIBRATION = Check(
     "informing",
     "It assumes that the outcome is biased as the controls are.",
 )
+IMMORTAL_TIME = Check(
+    "immortal_time",
+    "Immortal time",
+    "informing",
+    "If follow-up began before the treatment did, patients had to survive in order to be treated, which flatters it.",
+)

@@ -71,9 +71,10 @@ def _init(patients: str, notes: str | None, out: str, encoding: str) -> None:
 
 def _check(study: str) -> None:
     from textpci_dist.api.check import check
-    from textpci_dist.report.terminal import print_check
+    from textpci_dist.report.terminal import print_check, print_events
 
     checked = check(study)
+    print_events(checked.events)
     print_check(checked.attrition, checked.arms, checked.streams)
     print(f"No fault found, and no model was loaded. Next: textpci run {study} --out results")
 

@@ -1,30 +1,65 @@
 """Reading a study's patients and notes, from files or from a database."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 
 import polars as pl
 
 from textpci_dist.cohort import conditions
-from textpci_dist.errors import Faults, did_you_mean
+from textpci_dist.errors import Faults, InputError, did_you_mean
 from textpci_dist.sources.corpus import Corpus, shard_count
-from textpci_dist.sources.databases.derive import derive_patients, open_database
+from textpci_dist.sources.databases.database import Database
+from textpci_dist.sources.databases.derive import derive_patients, known_columns
+from textpci_dist.sources.databases.layouts import open_database
+from textpci_dist.sources.databases.records import RecordTable, Wanted, events_in
 from textpci_dist.sources.files import find_files
+from textpci_dist.sources.joining import columns_to_join, joined
 from textpci_dist.sources.notes import NoteFiles
 from textpci_dist.sources.review_sheet import with_reviewed_labels
-from textpci_dist.sources.tables import read_table
+from textpci_dist.sources.tables import open_tables, read_table
 from textpci_dist.store.keys import code_of
 from textpci_dist.store.location import InputFile
-from textpci_dist.store.pieces import cached
-from textpci_dist.study.source import COLUMNS, OUTCOMES, Source
+from textpci_dist.store.pieces import Piece, cached, to_make
 from textpci_dist.study.study import Study
 from textpci_dist.values.column import Table
 from textpci_dist.workspace import Workspace
 
 
-def read_patients(study: Study, faults: Faults) -> tuple[Table, list[InputFile]]:
-    """The table with any reviewed labels, and the files that it came from. What it lacks is noted in `faults`."""
-    table, files = _read_own_columns(study, faults)
+def read_patients(study: Study, faults: Faults, workspace: Workspace | None = None) -> tuple[Table, list[InputFile]]:
+    """The table with all that is joined to it, and the files that it came from. What it lacks is noted in `faults`.
+
+    With a `workspace`, a database's large tables are filtered on Ray, and what is kept of them is stored.
+    """
+    in_conditions = conditions.columns_in(study, faults)
+    others = list(columns_to_join(study.patients, in_conditions | study.patient_columns))
+    elsewhere = {name for _, names in others for name in names}
+    wanted = [
+        {name: key for name, key in own.items() if name not in elsewhere}
+        for own in (in_conditions, study.patient_columns)
+    ]
+    files = [InputFile.of(file) for settings, _ in others for file in find_files(settings.path)]
+    if study.source is None:
+        files = [*map(InputFile.of, find_files(study.patients.path)), *files]
+        table = read_table(study.patients, wanted[0] | wanted[1], faults)
+        own_columns = (
+            set(open_tables(study.patients, {study.patients.id.lower(): "patients.id"}, faults)[0].header.keys)
+            if others
+            else set()
+        )
+    else:
+        faults.add(*(fault for columns in wanted for fault in _derived_column_faults(study, columns)))
+        database = open_database(study.source, study.patients, study.notes or study.patients)
+        extract = partial(_extracted, database, workspace)
+        table = replace(derive_patients(database, study, [*wanted[0], *wanted[1]], extract), spelling=study.patients)
+        files, own_columns = [*dict.fromkeys(database.files_read), *files], {*chain(*known_columns(study))}
+    if twice := elsewhere & own_columns:
+        raise InputError(
+            f"Both the patients table and one of `patients.join` have a column '{min(twice)}'. Rename one."
+        )
+    for settings, names in others:
+        table = joined(table, settings, names)
     if study.review and study.review.path:
         with faults.noting():
             files = [*files, *map(InputFile.of, find_files(study.review.path))]
@@ -32,30 +67,49 @@ def read_patients(study: Study, faults: Faults) -> tuple[Table, list[InputFile]]
     return table, files
 
 
-def _read_own_columns(study: Study, faults: Faults) -> tuple[Table, list[InputFile]]:
-    in_conditions = conditions.columns_in(study, faults)
-    if study.source is None:
-        files = list(map(InputFile.of, find_files(study.patients.path)))
-        return read_table(study.patients, in_conditions | study.patient_columns, faults), files
-    for columns in (in_conditions, study.patient_columns):
-        faults.add(*_derived_column_faults(study.source, columns))
-    database = open_database(study.source, study.patients, study.notes or study.patients)
-    return replace(derive_patients(database), spelling=study.patients), database.files_read
-
-
-def _derived_column_faults(source: Source, columns: Mapping[str, str]) -> Iterator[str]:
-    diagnoses = [name.lower() for name in source.diagnoses]
+def _derived_column_faults(study: Study, columns: Mapping[str, str]) -> Iterator[str]:
+    assert study.source
+    (early, late), diagnoses = known_columns(study), [name.lower() for name in study.source.diagnoses]
     for name, key in columns.items():
-        if name not in (known := [*COLUMNS, *diagnoses]):
+        if name not in (known := [*early, *late]):
             yield f"`{key}` names '{name}', but the source gives only {', '.join(known)}.{did_you_mean(name, known)}"
-        if name in diagnoses and key != "outcome" and not source.diagnoses_as_baseline:
+        if name in diagnoses and key != "outcome" and not study.source.diagnoses_as_baseline:
             yield (
                 f"`{key}` uses the diagnosis '{name}'. Codes are assigned at discharge, so one may record what the "
                 "treatment did. To take them as known at time zero all the same, set "
                 "`source.diagnoses_as_baseline = true`."
             )
-        if name in OUTCOMES and key != "outcome":
+        if name in late and key != "outcome":
             yield f"`{key}` uses '{name}', which is known only after the treatment."
+
+
+def _extracted(
+    database: Database, workspace: Workspace | None, tables: Sequence[RecordTable], wanted: Wanted
+) -> list[pl.DataFrame]:
+    files = [InputFile.of(table.reader.file) for table in tables]
+    database.files_read += files
+    if workspace is None:
+        return [events_in(table, wanted) for table in tables]
+    pieces = [
+        cached(
+            workspace.private / "events", code_of(events_in), workspace.digest(file), table.layout, table.exact, wanted
+        )
+        for file, table in zip(files, tables, strict=True)
+    ]
+    missing = set(to_make(pieces))
+    jobs = [job for job in zip(tables, files, pieces, strict=True) if job[2] in missing]
+    workspace.engine.workers_must_see(table.reader.file for table, _, _ in jobs)
+    workspace.engine.map_seeds("Reading records", partial(_store_events, wanted), jobs)
+    return [piece.read() for piece in pieces]
+
+
+def _store_events(wanted: Wanted, job: tuple[RecordTable, InputFile, Piece]) -> None:
+    table, file, piece = job
+    # Stamps differ between machines, so the worker takes its own.
+    own = InputFile.of(file.location)
+    events = events_in(table, wanted)
+    own.require_unchanged()
+    piece.write(events)
 
 
 def open_notes(study: Study, faults: Faults | None = None) -> NoteFiles:

@@ -7,12 +7,13 @@ import polars as pl
 
 from textpci_dist import ingest
 from textpci_dist.analyses.analysis import Analysis
-from textpci_dist.checks import DISCHARGE_CODES, Diagnostic
+from textpci_dist.checks import Diagnostic
 from textpci_dist.cohort import outcomes, patients, variables
 from textpci_dist.cohort.base import base_cohort
 from textpci_dist.cohort.baseline import baseline_tables
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.cohort.conditions import satisfies
+from textpci_dist.cohort.design_checks import design_checks
 from textpci_dist.errors import Faults
 from textpci_dist.estimation import Estimation
 from textpci_dist.features.feature import Feature, Measured
@@ -25,6 +26,7 @@ from textpci_dist.store.location import InputFile, Location
 from textpci_dist.study import STAGES
 from textpci_dist.study.draft import Draft
 from textpci_dist.study.plan import Task
+from textpci_dist.study.source import HISTORY_PREFIX
 from textpci_dist.study.study import Study
 from textpci_dist.values.column import Table
 from textpci_dist.workspace import Workspace
@@ -54,7 +56,10 @@ class Prepared:
         """Each task with the patients who have every measurement, those measurements, and the checks on them."""
         for task, cohort in self.cohorts:
             measured = self.measured.get(task.analysis.name, [])
-            checks = [check for one in measured for check in one.checks(cohort)]
+            checks = [
+                *design_checks(self.study, task, cohort),
+                *(check for one in measured for check in one.checks(cohort)),
+            ]
             for one in measured:
                 cohort = one.keep_measured(cohort)
             patients.require_both_arms(cohort)
@@ -109,6 +114,9 @@ def enrol(draft: Draft, tasks: Sequence[Task[Analysis]], table: Table, index: pl
         name: variables.withhold_people(variables.add_variables(base, one.variables(), study.patients, faults), study)
         for name, one in analyses.items()
     }
+    for name in (name for name, analysis in analyses.items() if analysis.takes_history(study)):
+        history = own[name].table.frame.select(pl.col(f"^{HISTORY_PREFIX}.*$").cast(pl.Float64))
+        own[name] = own[name].with_variables("candidates", history)
     parsed = []
     for task in tasks:
         cohort = own[task.analysis.name]
@@ -142,7 +150,7 @@ def prepare(study: Study, tasks: Sequence[Task[Analysis]], workspace: Workspace,
     """Do the stages before estimation, or those up to `until`."""
     draft, features, stages = Draft(study), features_of(study, tasks), STAGES[: STAGES.index(until) + 1]
     with workspace.timing("ingest"):
-        table, files = ingest.read_patients(study, draft.faults)
+        table, files = ingest.read_patients(study, draft.faults, workspace)
         inputs = {"patients": _digests(files, workspace)}
         # Faults in the patients table or in a model's name should not wait for hours of notes to be read.
         prepared = enrol(draft, tasks, table, None)
@@ -176,7 +184,7 @@ def prepare(study: Study, tasks: Sequence[Task[Analysis]], workspace: Workspace,
 
 
 def _digests(files: Iterable[InputFile], workspace: Workspace) -> dict[InputFile, str]:
-    digests = {file: file.digest() for file in files}
+    digests = {file: workspace.digest(file) for file in files}
     refuse_outputs_as_inputs(workspace.private.parent, [file.location for file in digests])
     return digests
 
@@ -199,8 +207,7 @@ def estimate(study: Study, jobs: Iterable[Job], mapper: Mapper) -> Results:
     results, parts = Results.combine([own for _, own in tested]), []
     for task, own in tested:
         alongside = results.where(comparison=task.comparison.name, subgroup=task.labels["subgroup"])
-        found = [*_caveats(study, task), *task.analysis.remarks(study, alongside)]
-        own = Results.combine([own, Results.of(diagnostics=found)])
+        own = Results.combine([own, Results.of(diagnostics=task.analysis.remarks(study, alongside))])
         same = task.labels | {"outcome": None}
         controls = [its for other, its in done if other.control_for and other.labels | {"outcome": None} == same]
         if controls:
@@ -209,12 +216,3 @@ def estimate(study: Study, jobs: Iterable[Job], mapper: Mapper) -> Results:
             own, controls = tested_by(own, controls)
         parts += [own.labelled(**task.labels), *controls]
     return Results.combine(parts)
-
-
-def _caveats(study: Study, task: Task[Analysis]) -> Iterator[Diagnostic]:
-    if study.source and study.source.diagnoses_as_baseline:
-        yield DISCHARGE_CODES(
-            None, "Diagnosis codes, which are assigned at discharge, were taken as known at time zero."
-        )
-    if study.source and task.outcome and (task.outcome.column or "").lower() in map(str.lower, study.source.diagnoses):
-        yield DISCHARGE_CODES(None, "The outcome is a diagnosis code, which has no date and may precede the treatment.")

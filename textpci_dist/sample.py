@@ -26,7 +26,8 @@ class SparseColumns:
 class Sample:
     """One task's patients, row for row, with no ids. Text columns are categories.
 
-    With `event`, `outcome` is the follow-up, which the study may end at a `horizon`. `w` and `z` are null where a
+    With `event`, `outcome` is the follow-up, which the study may end at a `horizon`, and `competing` marks
+    those whose follow-up another kind of event ended. `w` and `z` are null where a
     patient lacks one, and `reviewed` outside the sample. `checks` are those that were made while measuring.
     """
 
@@ -40,9 +41,16 @@ class Sample:
     reviewed: pl.DataFrame = field(default_factory=pl.DataFrame)
     cluster: pl.DataFrame = field(default_factory=pl.DataFrame)
     note_counts: pl.DataFrame = field(default_factory=pl.DataFrame)
+    competing: pl.Series | None = None
     horizon: float | None = None
     terms: SparseColumns | None = None
     checks: tuple[Diagnostic, ...] = ()
+
+    @property
+    def has_competed(self) -> pl.Series:
+        if self.competing is None or self.event is None:
+            return pl.repeat(False, len(self.outcome), eager=True)
+        return self.competing & ~self.event
 
     def label_of(self, name: str) -> str:
         return self.terms.labels.get(name, name) if self.terms else name

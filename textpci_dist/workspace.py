@@ -10,7 +10,7 @@ from typing import Any
 
 from textpci_dist.engine.engine import Engine, Resources
 from textpci_dist.errors import InputError
-from textpci_dist.store.location import Location
+from textpci_dist.store.location import InputFile, Location
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,13 @@ class Workspace:
     engine: Engine
     private: Location
     seconds: dict[str, float] = field(default_factory=dict)
+    _digests: dict[tuple[str, Any], str] = field(default_factory=dict)
+
+    def digest(self, file: InputFile) -> str:
+        """Each input is hashed once a run, or once a sweep, for as long as it is not written to."""
+        if (key := (str(file.location), file.stamp)) not in self._digests:
+            self._digests[key] = file.digest()
+        return self._digests[key]
 
     @property
     def results(self) -> Location:

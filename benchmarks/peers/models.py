@@ -29,7 +29,7 @@ QUESTION = Question("squamous cell carcinoma")
 
 def _passages(texts: pl.Series) -> list[str]:
     choose = JoinedPassages((QUESTION.condition,), 2, 20)
-    return [choose([text]) for text in clean(texts)]
+    return [passage for text in clean(texts) for passage in choose([text])]
 
 
 class Generator:

@@ -278,3 +278,37 @@ def test_as_many_candidates_as_the_limit(count):
     results = analyse(frame.hstack(noise), candidates=["x0", "x1", *noise.columns], min_patients=15, repeats=1)
     assert len(results.terms) - 1 + diagnostic(results, "redundant_covariates")["value"] == count
     assert {"x0", "x1"} <= set(results.terms.filter("in_union")["term"])
+
+
+@pytest.mark.parametrize("is_flag", [True, False])
+def test_an_outcome_that_is_no_time(is_flag):
+    rng, frame = np.random.default_rng(1), survival_frame(6000)
+    y = 0.2 + 0.1 * frame["a"] + 0.3 * frame["x0"] + 0.3 * frame["x1"]
+    frame = frame.with_columns(y=pl.Series(rng.random(len(y))) < y if is_flag else y + rng.normal(0, 0.4, len(y)))
+    results = analyse(
+        frame.with_columns(label=pl.when(ROW < 600).then("x0")),
+        time=None,
+        event=None,
+        outcome="y",
+        reviewed="label",
+        ban=["x0"],
+    )
+    assert "x1" in results.terms.filter("in_intersection")["term"]
+    assert estimate(results, "doubly_robust", "struct+union")["ci_low"] > 0.1
+    row = primary(results)
+    assert (row["estimand"], row["verdict"]) == ("risk_difference" if is_flag else "mean_difference", "pass")
+    assert row["ci_low"] < 0.1 < row["ci_high"]
+    assert "passed its checks" in results._repr_html_()
+
+
+def test_a_competing_event_is_not_censoring():
+    rng, n = np.random.default_rng(0), 8000
+    a = rng.random(n) < 0.5
+    times = rng.exponential([np.ones(n), 1 / (1 + 2 * a), np.full(n, 3)])
+    frame = pl.DataFrame({"a": a, "age": rng.random(n), "days": times.min(axis=0), "died": times.argmin(axis=0) == 0})
+    results = analyse(frame.with_columns(left=times.argmin(axis=0) == 1), candidates=[], competing="left", horizon=1)
+    row = results.estimates.filter(estimand="risk_difference").row(0, named=True)
+    truth = -np.expm1(-4) / 4 + np.expm1(-2) / 2
+    assert abs(row["estimate"] - truth) < 2.5 * row["se"]
+    last = results.tables["curves"].filter(adjustment="structured").row(-1, named=True)
+    assert last["control"] - last["treated"] == pytest.approx(truth, abs=0.03)

@@ -49,7 +49,10 @@ NOTES_SQL = """
 """
 MIMIC_FIRST = """
     with ranked as (select *, row_number() over (partition by subject_id order by admittime) place from admissions),
-    given as (select * from prescriptions where drug like '%furosemide%'),
+    given as (
+        select * from prescriptions
+        where drug like '%furosemide%' and drug_type != 'BASE' and coalesce({stop} >= {start}, 1)
+    ),
     first as (
         select p.subject_id patient, julianday(admittime) admitted, julianday(dischtime) discharged,
             {age} age, gender sex,
@@ -58,6 +61,7 @@ MIMIC_FIRST = """
             exists (select 1 from diagnoses_icd d where d.hadm_id = a.hadm_id and ({af})) af
         from patients p join ranked a on a.subject_id = p.subject_id and place = 1
         where not exists (select 1 from given r where r.hadm_id = a.hadm_id and {start} is null)
+            and a.hadm_id in (select hadm_id from prescriptions)
     ),
     note as ({note})
 """
@@ -144,6 +148,7 @@ def test_mimic3(mimic3, baseline_days, grace_days):
     sql = MIMIC_FIRST.format(
         age=f"iif({years} > 299, 91, {years})",
         start="startdate",
+        stop="enddate",
         af="icd9_code = '42731'",
         note="""select subject_id patient, text, coalesce(julianday(charttime), julianday(chartdate) + 0.9999) latest,
             julianday(storetime) stored, iserror is not null wrong from noteevents""",
@@ -191,7 +196,7 @@ def test_discharge_codes_are_never_silently_baseline(mimic3):
     ("source", "sections", "message"),
     [
         ({"drugs": ["furosemid"]}, {}, "No record"),
-        ({"kind": "omop"}, {}, "no table 'visit_occurrence'"),
+        ({"kind": "omop"}, {}, "No record"),
         ({"path": "absent"}, {}, "no folder"),
         ({}, {"patients": {"covariates": ["sexx"]}}, "Did you mean 'sex'"),
         ({}, {"patients": {"covariates": ["stay_days"]}}, "only after the treatment"),
@@ -218,6 +223,7 @@ def test_mimic4(shared_ray, reference_data, tmp_path):
     sql = MIMIC_FIRST.format(
         age="anchor_age + strftime('%Y', admittime) - anchor_year",
         start="starttime",
+        stop="stoptime",
         af="icd_version = '9' and icd_code = '42731' or icd_version = '10' and icd_code like 'I48%'",
         note="""select subject_id patient, text, julianday(charttime) latest, julianday(storetime) stored, 0 wrong
             from (select * from discharge union all select * from radiology)""",

@@ -12,7 +12,7 @@ from tests.reference.cohort import reference_cohort
 from textpci_dist.stats.balance import effective_size, propensity_weights, standardised_differences
 from textpci_dist.stats.cox import fit_cox
 from textpci_dist.stats.influence import Clusters
-from textpci_dist.stats.kaplan_meier import kaplan_meier
+from textpci_dist.stats.kaplan_meier import cumulative_incidence, kaplan_meier
 from textpci_dist.stats.lasso import Lasso
 from textpci_dist.stats.linear import standardised, with_intercept
 from textpci_dist.stats.logistic import fit_logistic
@@ -153,3 +153,10 @@ def test_outside_lasso(reference_data, family, key):
         assert validation.choice(f"lambda.{rule}") == chosen["index0"]
         beta = lasso.steps(chosen["index0"] + 1)[-1].beta
         assert {names[j]: beta[j] for j in np.flatnonzero(beta)} == pytest.approx(chosen["coef"], abs=2e-4)
+
+
+def test_cumulative_incidence():
+    expected, i = json.loads((Path(__file__).parents[1] / "reference/incidence.json").read_text()), np.arange(1, 501)
+    ending = (i * i + i // 7) % 3
+    incidence = cumulative_incidence(i * 37 % 41 + 1, ending == 1, ending == 2, 1 + i % 5 / 4, np.array(expected["at"]))
+    assert incidence == close(expected["incidence"])

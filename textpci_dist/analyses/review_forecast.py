@@ -26,7 +26,7 @@ def forecast_widths(sample: Sample, sizes: dict[int, float], *, as_ratio: bool) 
             of_the_sample = np.sum(effect.influence**2) * (1 / share - 1)
             variances = effect.coefficient.se**2 + of_the_sample * np.array([LIKELY_SHARE, 1])
             rows.append((patients, *(2 * Z_95 * np.sqrt(variances)).tolist()))
-    scale = "log hazard ratio" if as_ratio else "difference in means or risks"
+    scale = "log hazard ratio" if as_ratio and sample.event is not None else "difference in means or risks"
     schema = {"patients": pl.Int64, "likely_width": pl.Float64, "greatest_width": pl.Float64}
     return pl.DataFrame(rows, schema, orient="row").with_columns(scale=pl.lit(scale))
 
@@ -40,7 +40,9 @@ def _adjusted_for_covariates(sample: Sample, *, as_ratio: bool) -> Effect | None
             return None
         if as_ratio:
             return fit_cox(y, event, np.column_stack([c, treated]), clusters=sample.clusters).effect(-1)
-        y = uncensor(y, event, treated, c, sample.horizon or default_horizon(y, treated)).risk
+        y = uncensor(
+            y, event, sample.has_competed.to_numpy(), treated, c, sample.horizon or default_horizon(y, treated)
+        ).risk
     x = np.column_stack([treated, np.ones(len(y)), c])
     columns = list(range(x.shape[1]))
     beta, influence = Equations(MeanOutcome(y, np.ones(len(y))), x).fit_first(columns, columns)

@@ -21,11 +21,15 @@ SAMPLE_CHARACTERS = 30_000_000
 
 @dataclass(frozen=True)
 class Checked:
-    """Each task's flow and the size of its `arms`; and for each stream, its patients and its cost."""
+    """Each task's flow and the size of its `arms`; and for each stream, its patients and its cost.
+
+    For a database, `events` has the names and routes that each event matched, and whether they count.
+    """
 
     attrition: pl.DataFrame
     arms: pl.DataFrame
     streams: pl.DataFrame
+    events: pl.DataFrame
 
 
 def check(study: str | os.PathLike[str]) -> Checked:
@@ -70,7 +74,12 @@ def _describe(prepared: pipeline.Prepared) -> Checked:
         costs += [
             cost for feature in features for cost in feature.costs(prepared.base, ids, partial(_sampled, prepared))
         ]
-    return Checked(flows.attrition, flows.tables["arms"], pl.DataFrame(costs, Cost._fields, orient="row"))
+    return Checked(
+        flows.attrition,
+        flows.tables["arms"],
+        pl.DataFrame(costs, Cost._fields, orient="row"),
+        prepared.base.table.matches,
+    )
 
 
 def _sampled(prepared: pipeline.Prepared, index: pl.DataFrame) -> pl.DataFrame:

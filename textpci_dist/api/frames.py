@@ -22,7 +22,7 @@ from textpci_dist.values.column import Table
 _SOURCE = "The frame"
 _PATIENT_KEYS, _OUTCOME_KEYS = (
     ("categorical", "impute", "bands", "missing", "cluster"),
-    ("landmark", "event_value", "negative_controls"),
+    ("landmark", "event_value", "competing", "negative_controls"),
 )
 
 
@@ -66,8 +66,9 @@ def find_confounders(
     frame: Any,
     *,
     treatment: str,
-    time: str,
-    event: str,
+    time: str | None = None,
+    event: str | None = None,
+    outcome: str | None = None,
     covariates: Sequence[str] = (),
     candidates: Sequence[str] = (),
     treated: str | float = 1,
@@ -77,6 +78,7 @@ def find_confounders(
 ) -> Results:
     """Confounder discovery on a Polars or pandas frame with one row per patient.
 
+    Give `time` and `event`, or an `outcome` that is a yes or no or an amount.
     `candidates` names the columns to choose among, such as TF-IDF weights. `settings` are keys of a study's
     `[confounders]` section, or `reviewed`, `cluster`, `negative_controls`, `landmark`, `event_value`, `impute`,
     `bands`, `missing` and `subgroups`.
@@ -88,7 +90,10 @@ def find_confounders(
     >>> "age" in results.terms.filter("in_union")["term"]
     True
     """
-    arms, outcomes = {"column": treatment, "treated": treated, "control": control}, {"time": time, "event": event}
+    arms, outcomes = (
+        {"column": treatment, "treated": treated, "control": control},
+        {"column": outcome, "time": time, "event": event},
+    )
     return _analyse(frame, "confounders", {"columns": _names(candidates), **settings}, covariates, arms, outcomes, seed)
 
 

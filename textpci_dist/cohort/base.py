@@ -37,7 +37,9 @@ def base_cohort(draft: Draft, table: Table, index: pl.DataFrame | None) -> Cohor
         step(conditions.apply_include, condition)
     if not study.semi_synthetic and draft.is_whole("treatment") and not study.lacks_a_treatment:
         step(patients.keep_arms, study.treatment)
-    step(variables.add_covariates, study.patients, study.seed, faults)
+    step(
+        variables.add_covariates, study.patients.model_copy(update={"covariates": study.covariates}), study.seed, faults
+    )
     if cohort.notes is not None:
         step(notes.keep_pre_treatment, study.notes, study.patients.index_time, study.time_zone, faults)
     return cohort

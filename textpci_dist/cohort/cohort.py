@@ -79,7 +79,13 @@ class Cohort:
         parsed = {series.name: series for series in self.patients}
         outcome = parsed.get("outcome", parsed.get("time", pl.Series()))
         variables: dict[str, Any] = {role: self.values(role) for role in get_args(Role)}
-        return Sample(parsed.get("treated", pl.Series()), outcome, parsed.get("event"), **variables)
+        return Sample(
+            parsed.get("treated", pl.Series()),
+            outcome,
+            parsed.get("event"),
+            competing=parsed.get("competing"),
+            **variables,
+        )
 
     def flow(self) -> str:
         return "\n".join(

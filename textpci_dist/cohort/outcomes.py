@@ -25,9 +25,12 @@ def add_outcome(cohort: Cohort, outcome: Outcome, faults: Faults) -> Cohort:
     if outcome.event:
         with faults.noting():
             values["event"] = read_events(cohort.table[outcome.event], outcome.event_value)
-    if values.keys() == {"time", "event"}:
-        if outcome.horizon:
-            values["event"] &= values["time"] <= outcome.horizon
+    if outcome.event and outcome.competing:
+        with faults.noting():
+            values["competing"] = read_events(cohort.table[outcome.competing], None).fill_null(False)
+    if values.keys() >= {"time", "event"}:
+        for ending in values.keys() - {"time"} if outcome.horizon else ():
+            values[ending] &= values["time"] <= outcome.horizon
         values["time"] = values["time"].clip(None, outcome.horizon) - outcome.landmark
     return cohort.with_values(values)
 
@@ -43,7 +46,7 @@ def keep_with_outcome(cohort: Cohort, outcome: Outcome) -> Cohort:
 
 def keep_for_control(cohort: Cohort, tested: Outcome, faults: Faults) -> Cohort:
     """The patients who have the outcome that a negative control tests, with the control's values still in place."""
-    with_tested = replace(cohort, patients=cohort.patients.drop("outcome", "time", "event", strict=False))
+    with_tested = replace(cohort, patients=cohort.patients.drop("outcome", "time", "event", "competing", strict=False))
     kept = keep_with_outcome(add_outcome(with_tested, tested, faults), tested)
     return cohort.keep_patients_with(kept.patients, f"In the analysis of {tested.name}")
 

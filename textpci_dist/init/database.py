@@ -1,9 +1,10 @@
-"""What a MIMIC or OMOP folder offers a study."""
+"""What a MIMIC, OMOP or MEDS folder offers a study."""
 
 from itertools import islice
 from typing import Any
 
-from textpci_dist.sources.databases.derive import open_database
+from textpci_dist.sources.databases.layouts import open_database
+from textpci_dist.sources.databases.records import Wanted
 from textpci_dist.sources.survey import count_patients_by_label
 from textpci_dist.store.location import Location
 from textpci_dist.study.source import Source
@@ -20,11 +21,11 @@ def database_facts(kind: str, encoding: str, path: str, notes_path: str | None =
         TableFile(path=path, encoding=encoding) for path in (source.path, source.notes_path or source.path)
     )
     database = open_database(source, tables, notes)
-    drugs, categories, has_notes = {}, {}, database.has_table(database.notes_table, notes=True)
-    table, columns = database.drug_table
-    if database.has_table(table):
-        batches = islice(database.reader(table, columns).batches(), _DRUG_BATCHES)
-        drugs = count_patients_by_label(batch.select(columns) for batch in batches)
+    drugs, categories = {}, {}
+    has_notes = kind != "meds" and database.has_table(database.notes_table, notes=True)
+    for table in islice(database.record_tables(Wanted({}, any_drug=True)), 1):
+        batches = (batch.select(**table.roles).with_columns(**table.derived) for batch in table.reader.batches())
+        drugs = count_patients_by_label(batch.select("patient", "name") for batch in islice(batches, _DRUG_BATCHES))
     if has_notes:
         categories = count_patients_by_label(database.notes().columns("patient", "category"))
     return {

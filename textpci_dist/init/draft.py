@@ -13,7 +13,7 @@ import jinja2
 from textpci_dist.errors import InputError
 from textpci_dist.init.database import database_facts
 from textpci_dist.init.tables import table_facts
-from textpci_dist.sources.databases.derive import kind_in
+from textpci_dist.sources.databases.layouts import kind_in
 from textpci_dist.sources.files import tables_in
 from textpci_dist.sources.formats.format import EncodingError
 from textpci_dist.sources.survey import ColumnSummary

@@ -13,9 +13,10 @@ _SHOWN = """
     category stored author note line truth drivers treated control event_value categories sections condition icd9 icd10
     encoding date_format decimal time_zone kind estimator learner interval survival missing_proxies copied_text passages
     backend dtype extractor negation intersection_lambda union_lambda propensity weights templates
+    competing measures start
 """.split()  # noqa: SIM905
-_NEVER_SHOWN = ("path", "notes_path", "file_names", "sheet", "authors", "stop_words", "drop_lines", "release")
-_PROSE = ("prompt", "for", "against", "pattern", "name", "drugs", "missing")
+_NEVER_SHOWN = ("path", "notes_path", "join", "file_names", "sheet", "authors", "stop_words", "drop_lines", "release")
+_PROSE = ("prompt", "for", "against", "pattern", "name", "drugs", "exclude", "missing")
 _SQL_PART = re.compile(
     r"(?P<comment>--.*|/\*.*)|'(?P<text>(?:[^']|'')*)'?|(?P<number>\d[\w.]*)"
     r"|(?P<operator>[<>=!~]+|\b(?:between|in|i?like)\b)|(?P<column>\"[^\"]*\"|\w+)",

@@ -1,17 +1,19 @@
 """A methods paragraph, written from the settings, models and choices of the run itself."""
 
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
 from typing import Any
 
 from textpci_dist.checks import CALIBRATION, DISCHARGE_CODES, REDUNDANT_COVARIATES, REVIEW_SIZE
 from textpci_dist.report import wording
+from textpci_dist.report.design import assignment, defined
 from textpci_dist.report.section import ReportSection
 from textpci_dist.report.wording import series, some
-from textpci_dist.study.source import DEATH_RECORDS_DAYS, Source
+from textpci_dist.study.source import Source, event_sets
 from textpci_dist.study.study import Study
 from textpci_dist.study.tables import Outcome
 
-_SOURCES = {"mimic3": "MIMIC-III", "mimic4": "MIMIC-IV", "omop": "an OMOP database"}
+_SOURCES = {"mimic3": "MIMIC-III", "mimic4": "MIMIC-IV", "omop": "an OMOP database", "meds": "a MEDS data set"}
 _OUTCOMES = {
     "pass": "Checks passed",
     "fail": "Checks failed",
@@ -37,8 +39,9 @@ def methods(section: ReportSection, study: Study, manifest: Mapping[str, Any]) -
 
 def _survival(outcome: Outcome) -> str:
     landmark = f", from a landmark at {outcome.landmark:g}" if outcome.landmark else ""
+    competing = ", allowing for competing events" if outcome.competing else ""
     horizon = f", censored at {outcome.horizon:g}" if outcome.horizon else ""
-    return f"the time ({outcome.time}) to the event ({wording.event(outcome)}){landmark}{horizon}"
+    return f"the time ({outcome.time}) to the event ({wording.event(outcome)}){landmark}{horizon}{competing}"
 
 
 def _corrections(section: ReportSection, study: Study) -> Iterator[str]:
@@ -56,25 +59,17 @@ def _corrections(section: ReportSection, study: Study) -> Iterator[str]:
         yield from section.messages(CALIBRATION)
 
 
-def _source(section: ReportSection, source: Source, outcome: Outcome) -> Iterator[str]:
-    codes = [*source.procedures.icd9, *source.procedures.icd10] if source.procedures else []
-    names = [*source.drugs, *(f"procedure {code}" for code in codes), *(f"concept {c}" for c in source.concepts)]
-    when = "during the stay" if source.treatment_is_undated else f"within {some(source.grace_days, 'day')} of time zero"
-    yield (
-        f"In first admissions in {_SOURCES[source.kind]}, we compared patients who began {series(names, 'or')} {when} "
-        f"with those who did not. Time zero was {some(source.baseline_days, 'day')} after the start of the day of "
-        "admission."
-    )
-    if source.treatment_is_undated:
-        yield "Survival counted from discharge, in patients who left alive, and the stay from admission."
-    else:
-        yield (
-            "We excluded patients who were treated earlier in the stay or at an unknown time, and those who died or "
-            "left before that grace period ended. Survival and the stay counted from its end."
-        )
-    if (outcome.column or outcome.time or "").lower() == "survival_days":
-        days = DEATH_RECORDS_DAYS.get(source.kind)
-        yield f"Follow-up was censored at {f'{days} days' if days else 'the end of the observation period'}."
+def _source(section: ReportSection, study: Study, source: Source, outcome: Outcome) -> Iterator[str]:
+    yield f"The data were from {_SOURCES[source.kind]}."
+    yield from (f"{defined(study, name, events)}." for name, events in event_sets(study).items())
+    yield assignment(study)
+    for name, measure in study.patients.measures.items():
+        window = f"the {measure.window / timedelta(hours=1):g} hours" if measure.window else "all time"
+        yield f"{name} was the {measure.take} of {measure.event} known in {window} before time zero."
+    if outcome.time:
+        days = source.days_of_death_records
+        last = "the end of the observation period" if source.kind == "omop" else "the last discharge"
+        yield f"Follow-up was censored at {f'{days:g} days' if days else last}."
     yield from section.messages(DISCHARGE_CODES)
 
 
@@ -82,7 +77,7 @@ def _cohort(section: ReportSection, study: Study, outcome: Outcome) -> Iterator[
     flow, source, notes = section.results.attrition, study.source, study.notes
     treated, control = section.results.tables["baseline"].select("treated", "control").row(0)
     if source:
-        yield from _source(section, source, outcome)
+        yield from _source(section, study, source, outcome)
     else:
         yield f"We compared patients by {study.treatment.column} ({section.primary['comparison']})."
     rules = [rule.label for rule in (*study.include_conditions, section.task.subgroup) if rule]
@@ -102,7 +97,7 @@ def _cohort(section: ReportSection, study: Study, outcome: Outcome) -> Iterator[
 
 def _covariates(section: ReportSection, study: Study) -> Iterator[str]:
     settings = study.patients
-    yield f"The covariates were {series(settings.covariates)}." if settings.covariates else "There were no covariates."
+    yield f"The covariates were {series(study.covariates)}." if study.covariates else "There were no covariates."
     for name, edges in settings.bands.items():
         yield f"We cut {name} at {series(f'{edge:g}' for edge in edges)}."
     for name, rule in settings.impute.items():

@@ -15,6 +15,8 @@ from textpci_dist.study.analyses import registered
 if TYPE_CHECKING:
     from textpci_dist.report.section import ReportSection
 
+LISTED_RECORDS = 25
+
 
 def print_summary(
     sections: Sequence["ReportSection"], study: str, out: str, truth: Mapping[str, float] | None = None
@@ -39,6 +41,13 @@ def print_summary(
         ]
         for remark in dict.fromkeys(remarks):
             console.print(remark, style="dim", soft_wrap=True)
+
+
+def print_events(matches: pl.DataFrame) -> None:
+    if len(matches):
+        print("The commonest records that each event matched. Flushes, base fluids and cancelled orders do not count:")
+        counts = pl.col("counts").replace_strict({True: "yes", False: "no"})
+        print_table(matches.group_by("event", maintain_order=True).head(LISTED_RECORDS).with_columns(counts))
 
 
 def print_check(attrition: pl.DataFrame, arms: pl.DataFrame, streams: pl.DataFrame) -> None:

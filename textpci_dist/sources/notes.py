@@ -76,6 +76,8 @@ class NoteFiles:
         count = 0
         for reader, roles in self.parts:
             for batch in reader.batches():
+                # A table of events holds notes among its other rows.
+                batch = batch.filter(roles.get("is_note", True))
                 yield _canonical(batch.select(ROW, **roles), count, reader.format, self.spelling)
                 count += len(batch)
 

@@ -33,7 +33,7 @@ class TextFiles(Format):
         if files[0].size and Delimited(files[0], settings, 1).header(columns).matches(columns) >= 2:
             return None
         folder = place if place.is_folder() else replace(place, path=re.sub(r"/[^/]*[*?[].*", "", place.path))
-        return cls(folder, settings, 0, tuple(files))
+        return cls(folder, settings, notes=tuple(files))
 
     @property
     def members(self) -> Sequence[Location]:

@@ -37,19 +37,23 @@ def default_horizon(time: np.ndarray, treated: np.ndarray) -> float:
     return float(min(np.quantile(time[arm], 0.9) for arm in (treated, ~treated)))
 
 
-def uncensor(time: np.ndarray, event: np.ndarray, treated: np.ndarray, x: np.ndarray, horizon: float) -> Uncensored:
-    """Censoring follows a Cox model on x (n, p) in each arm."""
-    outcomes = np.column_stack([event & (time <= horizon), np.minimum(time, horizon)])
-    censored, followed = ~event & (time < horizon), 1.0
+def uncensor(
+    time: np.ndarray, event: np.ndarray, competing: np.ndarray, treated: np.ndarray, x: np.ndarray, horizon: float
+) -> Uncensored:
+    """Censoring follows a Cox model on x (n, p) in each arm. A `competing` event rules the event out."""
+    followed_for = np.minimum(time, horizon)
+    outcomes = np.column_stack([event & (time <= horizon), np.where(competing, horizon, followed_for)])
+    censored, followed = ~event & ~competing & (time < horizon), 1.0
     for arm in (treated, ~treated):
         if censored[arm].any():
-            outcomes[arm], chance = _in_one_arm(outcomes[arm], censored[arm], x[arm], horizon)
+            outcomes[arm], chance = _in_one_arm(outcomes[arm], followed_for[arm], censored[arm], x[arm], horizon)
             followed = min(followed, chance)
     return Uncensored(outcomes[:, 0], outcomes[:, 1], followed)
 
 
-def _in_one_arm(outcomes: np.ndarray, censored: np.ndarray, x: np.ndarray, horizon: float) -> tuple[np.ndarray, float]:
-    time = outcomes[:, 1]
+def _in_one_arm(
+    outcomes: np.ndarray, time: np.ndarray, censored: np.ndarray, x: np.ndarray, horizon: float
+) -> tuple[np.ndarray, float]:
     # An event comes before a censoring at the same time.
     turn = 2 * np.unique(time, return_inverse=True)[1] + censored
     rate = _relative_rate(turn, censored, x)

@@ -43,7 +43,9 @@ def cross_fit(
         held_out = folds == fold
         propensity[held_out] = fitted(classifier, treated, ~held_out).predict_proba(x[held_out])[:, 1]
         for means, arm in zip(predicted, (treated, ~treated), strict=True):
-            means[held_out] = fitted(regressor, targets, ~held_out & arm).predict(x[held_out])
+            means[held_out] = (
+                fitted(regressor, targets, ~held_out & arm).predict(x[held_out]).reshape(-1, targets.shape[1])
+            )
     propensity = propensity.clip(MIN_PROPENSITY, 1 - MIN_PROPENSITY)
 
     def of(arm: np.ndarray, means: np.ndarray, chance: np.ndarray) -> Arm:

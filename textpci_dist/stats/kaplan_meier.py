@@ -42,3 +42,13 @@ def kaplan_meier(time: np.ndarray, event: np.ndarray, weight: np.ndarray) -> Kap
     times, place = np.unique(time, return_inverse=True)
     at_risk = np.cumsum(np.bincount(place, weight)[::-1])[::-1]
     return KaplanMeier(times, at_risk, np.bincount(place, weight * event), place, event, weight)
+
+
+def cumulative_incidence(
+    time: np.ndarray, event: np.ndarray, competing: np.ndarray, weight: np.ndarray, at: np.ndarray
+) -> np.ndarray:
+    """Aalen and Johansen's chance of the event by each time in `at`. With no competing event it is 1 − survival."""
+    either = kaplan_meier(time, event | competing, weight)
+    event_free_before = np.append(1, either.survival(either.times)[:-1])
+    steps = np.cumsum(event_free_before * np.bincount(either.place, weight * event) / either.at_risk)
+    return np.append(0, steps)[np.searchsorted(either.times, at, side="right")]

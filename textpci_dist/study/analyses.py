@@ -46,7 +46,11 @@ class AnalysisSettings(Section):
     def variables(self) -> list[Variable]:
         return []
 
-    def outcome(self, given: "Outcome") -> "Outcome":
+    def takes_history(self, study: "Study") -> bool:
+        """Whether a database's coded history should be among its candidates."""
+        return False
+
+    def outcome(self, given: "Outcome", study: "Study") -> "Outcome":
         """What the analysis takes of the study's outcome, or of a negative control."""
         return given.as_column or given
 

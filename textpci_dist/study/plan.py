@@ -46,7 +46,7 @@ def plan(study: Study) -> list[Task[Any]]:
     subgroups = {"": None, **{f"_subgroup{n}": group for n, group in enumerate(study.subgroup_conditions, 1)}}
     for analysis, (number, pair) in product(study.analyses.values(), enumerate(pairs, 1)):
         stem = analysis.name if len(pairs) == 1 else f"{analysis.name}_{number}"
-        outcome, controls = analysis.outcome(study.outcome), list(map(analysis.outcome, study.outcome.controls))
+        outcome, *controls = (analysis.outcome(one, study) for one in (study.outcome, *study.outcome.controls))
         for suffix, subgroup in subgroups.items():
             tasks.append(Task(analysis, pair, outcome, subgroup, stem + suffix))
             tasks += [Task(analysis, pair, control, subgroup, control_for=outcome) for control in controls]

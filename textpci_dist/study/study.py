@@ -6,13 +6,14 @@ from functools import cache
 from typing import Any
 from zoneinfo import available_timezones
 
-from pydantic import Field, create_model, field_validator, model_validator
+from pydantic import Field, ValidationInfo, create_model, field_validator, model_validator
 
 from textpci_dist.privacy.settings import shareable_setting
 from textpci_dist.study.analyses import AnalysisSettings, Variable, registered
+from textpci_dist.study.events import EventSet
 from textpci_dist.study.reading import TERM_PREFIX
-from textpci_dist.study.section import UNDECIDED, Name, Section
-from textpci_dist.study.source import TREATED, Source, with_derived_tables
+from textpci_dist.study.section import UNDECIDED, Name, Section, study_folder
+from textpci_dist.study.source import ELAPSED, TREATED, Source, design_of, source_faults, with_derived_tables
 from textpci_dist.study.tables import Condition, Notes, Outcome, Patients, Review, Treatment
 
 
@@ -33,6 +34,7 @@ class Study(Section):
     subgroups: tuple[Name, ...] = Field((), max_length=50)
     release: tuple[Name, ...] = ()
     source: Source | None = None
+    events: dict[Name, EventSet] = Field(default_factory=dict)
     patients: Patients
     treatment: Treatment
     outcome: Outcome
@@ -53,8 +55,18 @@ class Study(Section):
         return [name for analysis in self.analyses.values() for name in analysis.note_categories()]
 
     @property
+    def covariates(self) -> tuple[str, ...]:
+        """Patients are sampled at many moments of a stay, so the moment is always adjusted for."""
+        is_implied = self.source and design_of(self) == "risk_sets" and ELAPSED not in self.patients.covariates
+        return (*self.patients.covariates, *([ELAPSED] if is_implied else []))
+
+    @property
     def lacks_a_treatment(self) -> bool:
-        return self.source is not None and not self.source.names_a_treatment
+        return self.source is not None and design_of(self) == "simulated"
+
+    @property
+    def reads_history(self) -> bool:
+        return any(analysis.takes_history(self) for analysis in self.analyses.values())
 
     @property
     def released(self) -> frozenset[str]:
@@ -100,7 +112,7 @@ class Study(Section):
         yield {"patients.cluster": [self.patients.cluster]}
         # Controls may share the outcome's follow-up, or each other's.
         controls = [one if isinstance(one, str) else one.event for one in self.outcome.negative_controls]
-        times = [self.outcome.time, *(one.time for one in self.outcome.negative_controls if not isinstance(one, str))]
+        times = [name for one in (self.outcome, *self.outcome.controls) for name in (one.time, one.competing)]
         fixed: dict[str, Iterable[str | None]] = {
             "patients.id": [self.patients.id],
             "patients.index_time": [self.patients.index_time],
@@ -109,7 +121,7 @@ class Study(Section):
             "review.columns": self.review.columns if self.review else (),
         }
         yield fixed | {"patients.impute": dict.fromkeys(self.patients.predictors)}
-        fixed["patients.covariates"] = self.patients.covariates
+        fixed["patients.covariates"] = self.covariates
         yield fixed
         for analysis in self.analyses.values():
             own: dict[str, dict[str | None, None]] = defaultdict(dict)
@@ -119,7 +131,7 @@ class Study(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _implied_sections(cls, study: Any) -> Any:
+    def _implied_sections(cls, study: Any, info: ValidationInfo) -> Any:
         if "sweep" in study:
             raise ValueError("the study has a [sweep] section, so run it with `textpci sweep`")
         if isinstance(experiment := study.get("semi_synthetic"), dict):
@@ -127,7 +139,7 @@ class Study(Section):
                 raise ValueError("[semi_synthetic] simulates the rest: leave out [treatment] and [outcome]")
             # The truth takes the outcome's road through the cohort.
             study = study | {"treatment": {"column": TREATED}, "outcome": {"column": experiment.get("truth", "?")}}
-        return with_derived_tables(study) if isinstance(study.get("source"), dict) else study
+        return with_derived_tables(study, study_folder(info)) if isinstance(study.get("source"), dict) else study
 
     @field_validator("time_zone")
     @classmethod
@@ -147,8 +159,7 @@ class Study(Section):
             yield f"the study has no analysis: add a {' or a '.join(f'[{kind.name}]' for kind in registered())} section"
         if len(set(self.subgroups)) < len(self.subgroups):
             yield "`subgroups` lists one condition twice"
-        if self.lacks_a_treatment and not self.semi_synthetic:
-            yield "name the treatment in `source.drugs` or `source.procedures`, or for OMOP `source.concepts`"
+        yield from source_faults(self)
         if self.semi_synthetic and self.review:
             yield "[semi_synthetic] tests the proxies against its own `truth`: leave out [review]"
         if self.semi_synthetic and not set(self.semi_synthetic.drivers) <= set(self.patients.covariates):

@@ -6,7 +6,9 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field
 
+from textpci_dist.study.events import Measure
 from textpci_dist.study.section import FilePath, Name, Section, Value
+from textpci_dist.study.source import DAYS_AT_HOME
 
 
 class Spelling(Section):
@@ -54,6 +56,8 @@ class Patients(TableFile):
     # Either "median", or the columns from which a random forest predicts the missing values.
     impute: dict[Name, Literal["median"] | tuple[Name, ...]] = Field(default_factory=dict)
     bands: dict[Name, tuple[float, ...]] = Field(default_factory=dict)
+    join: tuple[FilePath, ...] = ()
+    measures: dict[Name, Measure] = Field(default_factory=dict)
 
     def is_categorical(self, column: str) -> bool:
         return column.lower() in map(str.lower, self.categorical)
@@ -93,6 +97,7 @@ class Comparison(Section):
 class Treatment(Comparison):
     column: Name
     pairs: tuple[Comparison, ...] = ()
+    washout_days: float = Field(default=0, ge=0, le=50_000)
 
     @property
     def comparisons(self) -> tuple[Comparison, ...]:
@@ -109,6 +114,7 @@ class TimeToEvent(Section):
     time: Name
     event: Name
     event_value: Value | None = None
+    competing: Name | None = None
 
 
 class Outcome(Section):
@@ -116,6 +122,7 @@ class Outcome(Section):
     time: Name | None = None
     event: Name | None = None
     event_value: Value | None = None
+    competing: Name | None = None
     landmark: float = Field(default=0, ge=0)
     horizon: float | None = Field(default=None, gt=0)
     negative_controls: tuple[Name | TimeToEvent, ...] = Field(default=(), max_length=500)
@@ -150,8 +157,9 @@ class Outcome(Section):
     def faults(self) -> Iterator[str]:
         if (self.time is None) != (self.event is None) or not (self.column or self.time):
             yield "give `column`, or `time` and `event` for survival"
-        if self.time is None and (self.landmark or self.event_value or self.horizon):
-            yield "`landmark`, `horizon` and `event_value` need `time` and `event`"
+        needless_horizon = self.horizon and (self.column or "").lower() != DAYS_AT_HOME
+        if self.time is None and (self.landmark or self.event_value or self.competing or needless_horizon):
+            yield "`landmark`, `horizon`, `competing` and `event_value` need `time` and `event`"
         if self.horizon and self.horizon <= self.landmark:
             yield "`horizon` counts from time zero, so it must lie after the `landmark`"
 

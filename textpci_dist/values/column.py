@@ -43,7 +43,8 @@ class Column:
 class Table:
     """Unparsed cells under lower-case names, with each row's place in the file.
 
-    `criteria` names, for a table derived from a database, the columns that hold its steps of eligibility.
+    For a table derived from a database, `criteria` names the columns that hold its steps of eligibility, and `matches`
+    has the names and routes of the records in each of the study's events.
     """
 
     frame: pl.DataFrame
@@ -51,6 +52,7 @@ class Table:
     spelling: Spelling = field(default_factory=Spelling)
     decimal_commas: bool = False
     criteria: tuple[str, ...] = ()
+    matches: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def __getitem__(self, name: str) -> Column:
         if (cells := self.frame.get_column(name.lower(), default=None)) is None:

@@ -58,6 +58,27 @@ _KNOWN_FAULTS = [
 
 def times(column: Column) -> pl.DataFrame:
     """The column as `clock` (as written) and `offset` (from UTC, where stated); null where missing or a stand-in."""
+    result = _as_programs_write_them(column)
+    result = _in_any_spelling(column) if result is None else result
+    is_known = ~pl.col("clock").dt.date().is_in(_stand_ins(result["clock"].dt.date().drop_nulls().unique()).implode())
+    return result.select(pl.when(is_known).then("clock"), "offset")
+
+
+def _as_programs_write_them(column: Column) -> pl.DataFrame | None:
+    """The quick road, for a column of typed times with no zone, or of nothing but ISO times."""
+    clock = cells = column.cells
+    if cells.dtype == pl.String and not column.spelling.date_format:
+        clock = cells.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False)
+        if not cells.str.contains(r"^(\d{4}-|$)").all() or clock.count() < (cells != "").sum():
+            return None
+    elif cells.dtype not in (pl.Date, pl.Datetime) or getattr(cells.dtype, "time_zone", None):
+        return None
+    if column.spelling.missing:
+        clock = pl.select(pl.when(column.text().is_not_null()).then(clock)).to_series()
+    return clock.cast(pl.Datetime("us")).to_frame("clock").with_columns(offset=pl.lit(None, pl.Duration("us")))
+
+
+def _in_any_spelling(column: Column) -> pl.DataFrame:
     text = column.text()
     distinct = text.drop_nulls().unique().alias("text").to_frame()
     parts = distinct.with_columns(_with_colons(pl.col("text")).str.extract_groups(_PARTS).struct.unnest())
@@ -72,8 +93,7 @@ def times(column: Column) -> pl.DataFrame:
         column.refuse(
             unread, "not a date in a known spelling", f"Write dates like 2020-01-31. {_SET_FORMAT}", "date_format"
         )
-    is_known = ~pl.col("clock").dt.date().is_in(_stand_ins(parsed["clock"].dt.date().drop_nulls().unique()).implode())
-    return result.select(pl.when(is_known).then("clock"), "offset")
+    return result.drop("text")
 
 
 def _stand_ins(days: pl.Series) -> pl.Series:

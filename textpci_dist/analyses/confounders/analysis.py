@@ -35,8 +35,11 @@ class DiscoveryAnalysis(Confounders, Analysis):
             for name in self.columns
         ]
 
-    def outcome(self, given: Outcome) -> Outcome:
-        return given.as_survival
+    def takes_history(self, study: Study) -> bool:
+        return study.source is not None and (bool(study.events) if self.history is None else self.history)
+
+    def outcome(self, given: Outcome, study: Study) -> Outcome:
+        return given.as_survival if study.outcome.time else given
 
     def reads_notes(self, study: Study) -> bool:
         return study.notes is not None
@@ -50,9 +53,9 @@ class DiscoveryAnalysis(Confounders, Analysis):
         if len({condition.name for condition in self.conditions}) < len(self.conditions):
             yield "`confounders.conditions` lists one name twice"
         if study.semi_synthetic:
-            yield "[semi_synthetic] simulates no survival: leave out [confounders]"
-        elif not study.outcome.time:
-            yield "[confounders] needs a survival outcome: `outcome.time` and `outcome.event`"
+            yield "[semi_synthetic] tests proxies only: leave out [confounders]"
+        if self.history and not study.source:
+            yield "`confounders.history` needs a [source]"
 
     def features(self, study: Study) -> list[Feature]:
         described = [CandidateScores.of(condition, self.categories) for condition in self.conditions]

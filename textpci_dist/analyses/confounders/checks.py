@@ -1,6 +1,6 @@
 """The checks on a hazard ratio."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -182,19 +182,21 @@ def e_value(effect: Coefficient, event_share: float) -> Diagnostic:
     return E_VALUE(None, message, of(effect.value), of(nearest))
 
 
-def incomplete_terms_band(adjusted: Effect, structured: Effect) -> Diagnostic:
+def incomplete_terms_band(
+    adjusted: Effect, structured: Effect, scale: Callable[[float], float] = from_log
+) -> Diagnostic:
     low, high = band(sensitivity_curve([adjusted], structured), 0, 1 - LEAST_SHARE_REMOVED)
     message = (
         "Words are a rough measure of a condition. The band allows for the chosen terms having removed as little as "
         f"{LEAST_SHARE_REMOVED:.0%} of the bias that they stand for. It cannot allow for what no term records."
     )
-    return SENSITIVITY_BAND(None, message, None, from_log(low), from_log(high))
+    return SENSITIVITY_BAND(None, message, None, scale(low), scale(high))
 
 
 def intersection(design: DiscoveryDesign, selection: Selection) -> Diagnostic:
     found = design.named(selection.intersection & ~design.structured & ~selection.forced)
-    empty = "The intersection is empty: no candidate predicts both treatment and survival."
-    message = f"These predict both treatment and survival: {', '.join(sorted(found))}."
+    empty = "The intersection is empty: no candidate predicts both treatment and outcome."
+    message = f"These predict both treatment and outcome: {', '.join(sorted(found))}."
     return INTERSECTION(None, message if found else empty, len(found))
 
 

@@ -33,11 +33,22 @@ class DiscoveryDesign:
     clusters: Clusters
     review: Review | None
     horizon: float | None
+    competing: np.ndarray
+    # An outcome that is no time to an event. The Cox Lasso then ranks by it, as `time` with an event for all.
+    amount: np.ndarray | None
 
     @classmethod
     def of(cls, sample: Sample, banned: Collection[str], min_patients: int, seed: int) -> Self:
-        assert sample.event is not None
-        treated, time, event = (series.to_numpy() for series in (sample.treated, sample.outcome, sample.event))
+        treated, time = sample.treated.to_numpy(), sample.outcome.to_numpy()
+        amount, event = (
+            (time, np.ones(len(time), dtype=bool)) if sample.event is None else (None, sample.event.to_numpy())
+        )
+        if amount is not None and np.isin(amount, (0, 1)).all():
+            time, event = np.ones(len(time)), amount == 1
+        elif amount is not None:
+            if not np.ptp(amount):
+                raise InputError("Every patient has the same outcome, so there is no effect to estimate.")
+            time = 1 + np.unique(-amount, return_inverse=True)[1].astype(float)
         covariates = column_matrix(dummy_coded(sample.covariates))
         candidates = [column_matrix(dummy_coded(sample.candidates).drop(banned, strict=False))]
         candidates += [sample.terms] if sample.terms else []
@@ -59,7 +70,7 @@ class DiscoveryDesign:
         # Sorted by value, to forget the order of the file; then shuffled, so that where scores tie, the
         # choice of a match or a fold owes nothing to the outcome.
         signature = x @ np.random.default_rng(0).random(len(columns))
-        last = [series.rank("dense").to_numpy() for series in (*sample.cluster, *sample.reviewed)]
+        last = [series.rank("dense").to_numpy() for series in (sample.has_competed, *sample.cluster, *sample.reviewed)]
         rows = np.lexsort([*last, signature, treated, event, time])[np.random.default_rng(seed).permutation(len(time))]
         # A step at a time, so that at most two copies of a large matrix exist at once.
         x = x.tocsr()
@@ -76,6 +87,8 @@ class DiscoveryDesign:
             sample.clusters[rows],
             review[rows] if (review := Review.of(sample.reviewed)) else None,
             sample.horizon,
+            sample.has_competed.to_numpy()[rows],
+            None if amount is None else amount[rows],
         )
 
     @property

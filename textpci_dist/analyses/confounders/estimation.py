@@ -11,6 +11,7 @@ from textpci_dist.analyses import comparability
 from textpci_dist.analyses.confounders import checks, primary, propensity, tables
 from textpci_dist.analyses.confounders.design import DiscoveryDesign
 from textpci_dist.analyses.confounders.effects import HazardRatio, effects
+from textpci_dist.analyses.confounders.means import differences_in_means
 from textpci_dist.analyses.confounders.propensity import Propensity
 from textpci_dist.analyses.confounders.selection import Selection, select
 from textpci_dist.analyses.confounders.settings import Confounders
@@ -21,13 +22,19 @@ from textpci_dist.results import Estimate, Results
 from textpci_dist.sample import Sample
 from textpci_dist.stats.cox import fit_cox
 from textpci_dist.stats.mapping import Mapper
+from textpci_dist.study.reading import TERM_PREFIX
+from textpci_dist.study.source import HISTORY_PREFIX
 
 PRIMARY = ("cox", primary.ADJUSTMENT)
 
 
 def adjustment_sets(design: DiscoveryDesign, selection: Selection) -> dict[str, np.ndarray]:
+    is_term = np.array([name.startswith(TERM_PREFIX) for name in design.names], dtype=bool)
+    has_both = is_term.any() and any(name.startswith(HISTORY_PREFIX) for name in design.names)
     return {
         "structured": design.structured,
+        # Beside the primary set, this shows what the notes add to the tables.
+        **({"struct+codes": design.structured | (selection.union & ~is_term)} if has_both else {}),
         "intersect": selection.intersection,
         "struct+intersect": design.structured | selection.intersection,
         "struct+union": design.structured | selection.union,
@@ -62,16 +69,18 @@ def estimate(
                 f"`confounders.force` names '{masked(name)}', which is no candidate, is constant, or is held by fewer "
                 f"than {settings.min_patients} patients.{did_you_mean(name, design.names)}"
             )
-    horizon = tables.horizon(design, settings.horizon)
+    horizon = tables.horizon(design, settings.horizon if design.amount is None else None)
     selection = select(design, settings, forced, seed, mapper)
     sets = adjustment_sets(design, selection)
+    shared = [*filter(None, (check(design, selection) for check in checks.ON_THE_SELECTION)), *sample.checks]
+    shared += comparability.enough_clusters(design.clusters)
+    if design.amount is not None:
+        return differences_in_means(design, selection, sets, shared, seed)
     distinct = {columns.tobytes(): columns for columns in sets.values()}
     fitted = mapper("Estimating effects", Adjuster(design, settings, seed), list(distinct.values()))
     fits = dict(zip(distinct, fitted, strict=True))
 
     estimates, parts = [], defaultdict(list)
-    shared = [*filter(None, (check(design, selection) for check in checks.ON_THE_SELECTION)), *sample.checks]
-    shared += comparability.enough_clusters(design.clusters)
     found: list[Diagnostic] = []
     for adjustment, columns in sets.items():
         score, by_method = fits[columns.tobytes()]
@@ -87,7 +96,9 @@ def estimate(
         curves, means = tables.survival(design, score, horizon)
         for name, table in {
             "curves": curves,
-            "rmst": means.with_columns(propensity=pl.lit(score.model), verdict=pl.lit(_weighting_verdict(by_method))),
+            "rmst": means.with_columns(
+                propensity=pl.lit(score.model), verdict=pl.lit(_weighting_verdict(by_method, design))
+            ),
             "balance": tables.balance(design, columns, by_method),
             "scores": tables.score_histogram(design, score),
         }.items():
@@ -109,7 +120,9 @@ def _crude(design: DiscoveryDesign) -> Estimate:
     return Estimate("cox", "none", "hazard_ratio", design.n, "unverified").with_effect(fit[0])
 
 
-def _weighting_verdict(by_method: dict[str, HazardRatio]) -> str:
-    """Restricted means rest on the weights as `iptw` does, but not on its Cox model."""
+def _weighting_verdict(by_method: dict[str, HazardRatio], design: DiscoveryDesign) -> str:
+    """Restricted means rest on the weights as `iptw` does, but not on its Cox model. They allow no competing risk."""
+    if design.competing.any():
+        return "fail"
     of_the_model = (checks.PROPORTIONAL_HAZARDS, checks.SEPARATION)
     return verdict(one for one in by_method["iptw"].found if one.check not in of_the_model)

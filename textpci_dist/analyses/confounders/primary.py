@@ -35,7 +35,7 @@ def beside_the_cox_model(
     `on_the_model` are the checks on the Cox model that adjusts for these `columns`.
     """
     x = design.dense(columns)
-    outcomes = uncensor(design.time, design.event, design.treated, x, horizon)
+    outcomes = uncensor(design.time, design.event, design.competing, design.treated, x, horizon)
     on_the_set = [one for one in on_the_model if one.check in (OVERLAP, TREATMENT_GIVEAWAY)]
     marginal = [comparability.follow_up(outcomes, horizon), *on_the_set]
     if np.sum(design.event & (design.time <= horizon)) < MIN_EVENTS or not all(
@@ -53,8 +53,9 @@ def beside_the_cox_model(
         enough = is_large_enough(on_the_review)
         effects[REVIEWED] = _reviewed(design, design.review, x, outcomes, seed) if enough else [None] * 3
     everyone = np.arange(design.n)
-    effects[MARGINAL_METHOD] = _marginal(
-        x, design.treated, outcomes, everyone, np.ones(design.n), design.clusters, seed
+    targets = np.column_stack([outcomes.risk, outcomes.time_free])
+    effects[MARGINAL_METHOD] = marginal_effects(
+        x, design.treated, targets, everyone, np.ones(design.n), design.clusters, seed
     )
 
     estimates, found = [], []
@@ -67,18 +68,17 @@ def beside_the_cox_model(
     return estimates, found
 
 
-def _marginal(
+def marginal_effects(
     x: np.ndarray,
     treated: np.ndarray,
-    outcomes: Uncensored,
+    targets: np.ndarray,
     patient: np.ndarray,
     weight: np.ndarray,
     clusters: Clusters,
     seed: int,
 ) -> list[Effect]:
-    """The differences in risk and in restricted mean, over the whole cohort. `x` has a row for each of `patient`."""
-    targets = np.column_stack([outcomes.risk, outcomes.time_free])[patient]
-    if_treated, if_not = cross_fit(standardised(x), treated[patient], targets, weight, patient, "linear", seed)
+    """The difference in the mean of each of the `targets`, over the whole cohort. `x` has a row for each `patient`."""
+    if_treated, if_not = cross_fit(standardised(x), treated[patient], targets[patient], weight, patient, "linear", seed)
     differences = (if_treated.as_if - if_not.as_if).T
     return [Effect.mean_of(terms, weight, clusters).allowing_for_outliers() for terms in differences]
 
@@ -90,5 +90,6 @@ def _reviewed(
     patient, with_labels = rows.patient, np.hstack([x[rows.patient], rows.labels])
     everything = np.column_stack([with_labels, design.treated[patient]])
     ratio = fit_cox(design.time[patient], design.event[patient], everything, rows.weight).effect(-1)
-    marginal = _marginal(with_labels, design.treated, outcomes, patient, rows.weight, INDEPENDENT, seed)
+    targets = np.column_stack([outcomes.risk, outcomes.time_free])
+    marginal = marginal_effects(with_labels, design.treated, targets, patient, rows.weight, INDEPENDENT, seed)
     return [effect and rows.corrected(effect, design.clusters) for effect in (ratio, *marginal)]

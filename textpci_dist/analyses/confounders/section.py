@@ -50,12 +50,18 @@ class DiscoverySection(ReportSection[DiscoveryAnalysis]):
     reference = "structured"
     secondary = ("matching", "iptw", "multi_cox")
 
+    @property
+    def is_survival(self) -> bool:
+        return "curves" in self.results.tables and len(self.results.tables["curves"]) > 0
+
     def tables(self) -> dict[str, FormattedTable]:
         return super().tables() | {"terms": _terms_table(self.results)}
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
-        return super().figures() | {
-            "coefficients": partial(figures.coefficients, self.results.terms),
+        common = super().figures() | {"coefficients": partial(figures.coefficients, self.results.terms)}
+        if not self.is_survival:
+            return common
+        return common | {
             "scores": partial(figures.scores, self.of_primary("scores")),
             "balance": partial(figures.balance, self.of_primary("balance")),
             "survival": partial(figures.survival, self.of_primary("curves")),
@@ -77,11 +83,21 @@ class DiscoverySection(ReportSection[DiscoveryAnalysis]):
             read = reader(study, condition, models.get(condition.stream))
             yield f"A score for {condition.name} was a candidate, from notes {read}."
             yield from how_it_read(study, Reading.of(condition, condition, PassageSettings()))
+        if settings.takes_history(study):
+            yield "The commonest diagnoses, drugs and procedures that were recorded before time zero were candidates."
         if settings.ban:
             yield f"These were barred as candidates: {series(study.shareable('ban', list(settings.ban)))}."
             yield from self.messages(UNUSED_BANS)
         if settings.force:
             yield f"We always adjusted for {series(study.shareable('force', list(settings.force)))}."
+        if not self.is_survival:
+            yield (
+                f"A logistic Lasso for the treatment and a Cox Lasso on the ranks of the outcome, cross-validated "
+                f"{some(settings.repeats, 'time')}, chose {len(candidates.filter('in_union'))} of "
+                f"{some(len(candidates), 'candidate')}. The estimate adjusts for those and the covariates, and is "
+                "cross-fitted and doubly robust. Its interval takes no account of the selection."
+            )
+            return
         yield (
             f"The covariates and {some(len(candidates), 'candidate')} entered a logistic Lasso for the treatment "
             f"({TREATMENT_FOLDS} folds) and a Cox Lasso for survival ({OUTCOME_FOLDS} folds), "

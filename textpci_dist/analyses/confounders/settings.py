@@ -7,6 +7,7 @@ from pydantic import Field
 from textpci_dist.errors import InputError, did_you_mean
 from textpci_dist.study.reading import TERM_PREFIX, Description, Reader, TermSettings
 from textpci_dist.study.section import Name
+from textpci_dist.study.source import HISTORY_PREFIX
 from textpci_dist.text.words import Vocabulary
 
 Penalty = Literal["lambda.min", "lambda.1se"]
@@ -32,6 +33,7 @@ class DescribedCandidate(Description, Reader):
 class Confounders(TermSettings):
     columns: tuple[Name, ...] = Field((), max_length=20_000)
     conditions: tuple[DescribedCandidate, ...] = Field((), max_length=50)
+    history: bool | None = None
     templates: Literal["drop", "keep"] = "drop"
     categories: tuple[Name, ...] | None = Field(None, min_length=1)
     max_terms: int = Field(1000, ge=1, le=20_000)
@@ -55,6 +57,8 @@ class Confounders(TermSettings):
             column, equals, level = name.lower().partition("=")
             if column in columns:
                 found.columns.append(columns[column] + equals + level)
+            elif name.startswith(HISTORY_PREFIX):
+                found.columns.append(name.lower())
             elif name.lower() in described:
                 found.columns.append(described[name.lower()])
             elif has_terms:

@@ -19,7 +19,7 @@ from textpci_dist.stats.balance import standardised_differences
 from textpci_dist.stats.censoring import default_horizon
 from textpci_dist.stats.cox import fit_cox
 from textpci_dist.stats.influence import Effect
-from textpci_dist.stats.kaplan_meier import kaplan_meier
+from textpci_dist.stats.kaplan_meier import cumulative_incidence, kaplan_meier
 from textpci_dist.stats.linear import independent_columns, standardised, with_intercept
 from textpci_dist.stats.logistic import fit_logistic
 from textpci_dist.stats.wald import Coefficient
@@ -116,12 +116,18 @@ def horizon(design: DiscoveryDesign, chosen: float | None) -> float:
 
 
 def survival(design: DiscoveryDesign, propensity: Propensity, until: float) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The weighted curves, on a grid that hides each patient's own time, and their restricted means."""
+    """One less each arm's weighted cumulative incidence, on a grid that hides patients' times; and restricted means."""
+    arms, grid = _arms(design), np.linspace(0, until, CURVE_POINTS + 1)
     curves = {
-        name: kaplan_meier(design.time[arm], design.event[arm], propensity.weights[arm])
-        for name, arm in _arms(design).items()
+        name: kaplan_meier(design.time[arm], design.event[arm], propensity.weights[arm]) for name, arm in arms.items()
     }
-    grid = np.linspace(0, until, CURVE_POINTS + 1)
+    free = {
+        name: 1
+        - cumulative_incidence(
+            design.time[arm], design.event[arm], design.competing[arm], propensity.weights[arm], grid
+        )
+        for name, arm in arms.items()
+    }
     treated, control = (curve.restricted_mean(until) for curve in curves.values())
     influence = np.empty(design.n)
     influence[design.treated], influence[~design.treated] = treated.influence, -control.influence
@@ -129,9 +135,21 @@ def survival(design: DiscoveryDesign, propensity: Propensity, until: float) -> t
     low, high = difference.interval
     means = {"horizon": until, "treated": treated.value, "control": control.value, "difference": difference.value}
     return (
-        pl.DataFrame({"time": grid, **{name: curve.survival(grid) for name, curve in curves.items()}}),
+        pl.DataFrame(
+            {
+                "time": grid,
+                **free,
+                **{f"{name}_at_risk": _at_risk(design.time[arm], grid) for name, arm in arms.items()},
+            }
+        ),
         pl.DataFrame(means | {"se": difference.se, "ci_low": low, "ci_high": high}),
     )
+
+
+def _at_risk(time: np.ndarray, grid: np.ndarray) -> pl.Series:
+    """At every tenth point, so that few steps are of one patient. A count too small to share is null."""
+    counts = [int(np.sum(time >= moment)) if place % 10 == 0 else None for place, moment in enumerate(grid)]
+    return pl.Series([None if count and count < SMALL_COUNT else count for count in counts], dtype=pl.Int64)
 
 
 def _arms(design: DiscoveryDesign) -> dict[str, np.ndarray]:

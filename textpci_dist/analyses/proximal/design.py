@@ -76,6 +76,7 @@ class ProximalDesign:
     clusters: Clusters
     review: Review | None
     horizon: float | None
+    competing: np.ndarray
 
     @classmethod
     def of(cls, sample: Sample, order: np.ndarray | None = None) -> Self:
@@ -103,6 +104,7 @@ class ProximalDesign:
             sample.clusters[order],
             review and review[order],
             sample.horizon,
+            sample.has_competed[order].to_numpy(),
         )._validated()
 
     def __getitem__(self, rows: np.ndarray) -> Self:
@@ -162,5 +164,14 @@ def value_order(sample: Sample) -> np.ndarray:
     """The order of the design's rows: by outcome, and then by all else."""
     w, z = (dummy_coded(proxies.select(sorted(proxies.columns))) for proxies in (sample.w, sample.z))
     last = (series.rank("dense") for series in (*sample.cluster, *sample.reviewed, *sample.note_counts))
-    keys = (*last, *z, *w, *dummy_coded(sample.covariates), sample.treated, sample.event, sample.outcome)
+    keys = (
+        sample.competing,
+        *last,
+        *z,
+        *w,
+        *dummy_coded(sample.covariates),
+        sample.treated,
+        sample.event,
+        sample.outcome,
+    )
     return np.lexsort([series.to_numpy() for series in keys if series is not None and len(series)])

@@ -77,7 +77,9 @@ def analyse(
 def _as_risk(design: ProximalDesign, event: np.ndarray) -> tuple[ProximalDesign, Diagnostic]:
     treated = design.a == 1
     horizon = design.horizon or default_horizon(design.y, treated)
-    outcomes = uncensor(design.y, event, treated, np.hstack([design.c, design.w.scores, design.z.scores]), horizon)
+    outcomes = uncensor(
+        design.y, event, design.competing, treated, np.hstack([design.c, design.w.scores, design.z.scores]), horizon
+    )
     follow_up = replace(comparability.follow_up(outcomes, horizon), estimand="risk_difference")
     return replace(design, y=outcomes.risk, event=None, cases=event & (design.y <= horizon)), follow_up
 

@@ -1,18 +1,20 @@
-"""What the three layouts share: finding and reading tables, and what each must supply."""
+"""What the layouts share: finding and reading tables, and what each must supply."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import polars as pl
 
 from textpci_dist.errors import InputError
 from textpci_dist.schemas import ROW
+from textpci_dist.sources.databases.records import RecordTable, Wanted
 from textpci_dist.sources.files import TABLE_SUFFIXES, format_of, tables_in
 from textpci_dist.sources.notes import NoteFiles
 from textpci_dist.sources.tables import TableReader
 from textpci_dist.store.location import InputFile, Location
-from textpci_dist.study.source import Codes, Source
+from textpci_dist.study.source import Source
 from textpci_dist.study.tables import TableFile
 from textpci_dist.values.column import Column
 from textpci_dist.values.labels import canonical_ids
@@ -22,36 +24,64 @@ from textpci_dist.values.times import times
 class Database(ABC):
     """Each method returns a frame with the columns that its docstring names. Ids are text."""
 
-    # A table of notes; and the table of drugs, with its columns of the patient and the drug's name.
     notes_table: str
-    drug_table: tuple[str, list[str]]
 
     def __init__(self, settings: Source, tables: TableFile, notes: TableFile) -> None:
         """`notes` gives the folder of the notes and how they were saved, and `tables` the same for the rest."""
         self.settings, self._tables, self._notes = settings, tables, notes
         self.files_read: list[InputFile] = []
 
-    @abstractmethod
-    def people(self) -> pl.DataFrame:
-        """`patient`, `sex`, `born`, `death_date`, and `observed_until` where the source has it."""
+    def expanded(self, wanted: Wanted) -> Wanted:
+        """With whatever else the layout needs to find these events, or to describe its patients."""
+        return wanted
 
     @abstractmethod
-    def admissions(self) -> pl.DataFrame:
-        """`patient`, `admission`, `admitted`, `discharged`, `admission_type`, and `death_time` where there is one."""
+    def record_tables(self, wanted: Wanted) -> Iterator[RecordTable]:
+        """The files that may hold a wanted record."""
 
     @abstractmethod
-    def treatments(self) -> pl.DataFrame:
-        """`patient`, `admission` and `started`, for each record of the study's treatment."""
+    def people(self, events: pl.DataFrame, *, needs_deaths: bool) -> pl.DataFrame:
+        """`patient`, `sex`, `born` and `death`. A death with only a date is at noon."""
 
     @abstractmethod
-    def diagnoses(self, codes: Sequence[Codes]) -> pl.DataFrame:
-        """`admission`, and in columns `0`, `1`, ... whether the row is of each set of codes."""
+    def admissions(self, events: pl.DataFrame) -> pl.DataFrame:
+        """`patient`, `admission`, `admitted`, `discharged` and `admission_type`."""
+
+    @abstractmethod
+    def icu_stays(self, events: pl.DataFrame) -> pl.DataFrame:
+        """`patient` and `entered`."""
+
+    def observation(self) -> pl.DataFrame | None:
+        """`patient`, `observed_from` and `observed_until`, where the source says when it would have seen a record."""
+        return None
+
+    def names(self, labels: pl.Series) -> pl.Series:
+        """These labels of records, in words where the source has any."""
+        return labels
 
     @abstractmethod
     def notes(self) -> NoteFiles: ...
 
-    def age(self) -> pl.Expr:
-        return (pl.col("admitted") - pl.col("born")).dt.total_days() / 365.25
+    def age(self, at: pl.Expr) -> pl.Expr:
+        return (at - pl.col("born")).dt.total_days() / 365.25
+
+    def record_table(
+        self,
+        table: str,
+        required: Mapping[str, str],
+        optional: Mapping[str, str],
+        *,
+        exact: bool = False,
+        **roles: pl.Expr,
+    ) -> Iterator[RecordTable]:
+        """The table, if the database has it. The mappings go from a role to its column, and `roles` may read others."""
+        if self.has_table(table):
+            others = [
+                name for role in roles.values() for name in role.meta.root_names() if name not in required.values()
+            ]
+            reader = self.reader(table, [*required.values()], list(dict.fromkeys([*optional.values(), *others])))
+            columns = {role: pl.col(name) for role, name in {**required, **optional}.items()}
+            yield RecordTable(replace(reader, format=replace(reader.format, is_narrow=True)), columns | roles, exact)
 
     def has_table(self, table: str, *, notes: bool = False) -> bool:
         return bool(files_named(table, self._listings[(self._notes if notes else self._tables).path]))
@@ -96,11 +126,6 @@ class Database(ABC):
         }
         return frame.with_columns(**parsed).drop(ROW)
 
-    def is_named_drug(self) -> pl.Expr:
-        """Whether `drug` holds one of the study's names as whole words: "heparin", but not in "heparinised"."""
-        names = "|".join(map(pl.escape_regex, self.settings.drugs))
-        return pl.col("drug").str.contains(rf"(?i)(?:^|\W)(?:{names})(?:\W|$)") if names else pl.lit(False)
-
     @cached_property
     def _listings(self) -> dict[str, list[Location]]:
         folders = {self._tables.path, self._notes.path}
@@ -115,17 +140,5 @@ def files_named(table: str, files: Sequence[Location]) -> list[Location]:
     return [file for file in files if file.name.lower() in names]
 
 
-def has_code(codes: Codes | None, *, versioned: bool = True) -> pl.Expr:
-    """Whether `code` is one of these. ICD-9 and ICD-10 share codes such as V10, so `version` must agree."""
-    if codes is None:
-        return pl.lit(False)
-    code = pl.col("code").str.replace(".", "", literal=True).str.to_uppercase()
-    return pl.any_horizontal(
-        code.str.starts_with(prefix.replace(".", "").upper()) & (pl.col("version") == version if versioned else True)
-        for version, prefixes in (("9", codes.icd9), ("10", codes.icd10))
-        for prefix in prefixes
-    )
-
-
-def flags(rows: pl.DataFrame, codes: Sequence[Codes], *, versioned: bool = True) -> pl.DataFrame:
-    return rows.select("admission", *(has_code(one, versioned=versioned).alias(str(n)) for n, one in enumerate(codes)))
+def at_noon(day: pl.Expr) -> pl.Expr:
+    return day.dt.truncate("1d") + pl.duration(hours=12)

@@ -1,112 +1,154 @@
-"""One row a patient, from a database's first admissions.
+"""One row a patient, from a database's events. The same logic serves every layout."""
 
-Both arms share one clock. Time zero is a midnight, so that dates without a time of day fall wholly on one
-side of it. Treatment must start within the grace period that follows, and outcomes count from that period's
-end. So no note that a model reads follows the treatment, and no patient has to survive in order to be treated.
-"""
-
-from datetime import timedelta
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from textpci_dist.errors import InputError
+from textpci_dist.errors import Faults
+from textpci_dist.privacy.words import WITHHELD, holds_a_name
+from textpci_dist.results import SMALL_COUNT
 from textpci_dist.schemas import ROW
-from textpci_dist.sources.databases.database import Database, files_named
-from textpci_dist.sources.databases.mimic import Mimic3, Mimic4
-from textpci_dist.sources.databases.omop import Omop
-from textpci_dist.sources.files import format_of, tables_in
-from textpci_dist.store.location import Location
-from textpci_dist.study.source import DEATH_RECORDS_DAYS, ID, TIME_ZERO, TREATED, Source
-from textpci_dist.study.tables import TableFile
+from textpci_dist.sources.databases import follow_up, measures, time_zero
+from textpci_dist.sources.databases.database import Database
+from textpci_dist.sources.databases.records import EVENTS, Kind, RecordTable, Wanted
+from textpci_dist.sources.databases.time_zero import Criteria, History
+from textpci_dist.study import source
+from textpci_dist.study.source import ARM, CHARLSON, DAYS_AT_HOME, ELAPSED, ID, TIME_ZERO, TREATED, UNTREATED
+from textpci_dist.study.study import Study
 from textpci_dist.values.column import Table
 
-_LAYOUTS: dict[str, type[Database]] = {"mimic3": Mimic3, "mimic4": Mimic4, "omop": Omop}
+# From files of records to the wanted events of each: on Ray and through the store, or here.
+Extractor = Callable[[Sequence[RecordTable], Wanted], list[pl.DataFrame]]
 
 
-def kind_in(folder: Location, encoding: str) -> str | None:
-    """The layout of the tables in this folder, if it is a known one."""
-    files = tables_in(folder)
-    if files_named("person", files) and files_named("visit_occurrence", files):
-        return "omop"
-    if (patients := files_named("patients", files)) and files_named("admissions", files):
-        marks = {"anchor_age": "mimic4", "dob": "mimic3"}
-        keys = (
-            format_of(patients[0], TableFile(path=str(folder), encoding=encoding)).header(["subject_id", *marks]).keys
-        )
-        return next((kind for mark, kind in marks.items() if mark in keys and "subject_id" in keys), None)
-    return None
+def known_columns(study: Study) -> tuple[list[str], list[str]]:
+    """The columns that the source can give: those known at time zero, and those known only after it."""
+    assert study.source
+    events = [f"{name}{suffix}" for name in source.outcome_events(study) for suffix in ("", "_days", "_competing")]
+    named = [name.lower() for name in (*study.patients.measures, *study.source.diagnoses)]
+    early = [name for name in source.COLUMNS if name not in source.OUTCOMES]
+    return [*early, *named], [*source.OUTCOMES, *events, "death", "discharge"]
 
 
-def open_database(settings: Source, tables: TableFile, notes: TableFile) -> Database:
-    return _LAYOUTS[settings.kind](settings, tables, notes)
+def derive_patients(database: Database, study: Study, columns: Sequence[str], extract: Extractor) -> Table:
+    """`columns` are those that the study reads. The costly ones are derived only if it does."""
+    settings, design, sets = database.settings, source.design_of(study), source.event_sets(study)
+    kinds: tuple[Kind, ...] = ("diagnosis", "drug", "procedure") if study.reads_history else ()
+    wanted = Wanted(
+        sets, kinds or (("diagnosis",) if CHARLSON in columns else ()), design in ("risk_sets", "grace_period")
+    )
+    wanted = database.expanded(wanted)
+    records = pl.concat([EVENTS.to_frame(), *extract(list(database.record_tables(wanted)), wanted)])
+    events = records.filter("counts")
+    _require_records(study, events)
+
+    admissions = database.admissions(events)
+    people = database.people(events, needs_deaths=not set(columns).isdisjoint(source.DEATH_OUTCOMES))
+    icu = database.icu_stays(events) if settings.start == "icu" else None
+    history = History(people, admissions, _known_at_discharge(events, admissions), icu, database.observation())
+    rows, criteria = _enrolled(history, study)
+    rows = follow_up.with_end_of_observation(rows, history, settings).sort("patient")
+
+    table = rows.select(**_basic_columns(database, study), **criteria).with_columns(
+        **_outcomes(rows, history, study, columns)
+    )
+    eligible = rows.with_columns(pl.when(*(step.fill_null(False) for step in criteria.values())).then(TIME_ZERO))
+    for name, measure in study.patients.measures.items():
+        table = table.with_columns(measures.measured(history.events, measure, eligible).alias(name.lower()))
+    if CHARLSON in columns:
+        table = table.with_columns(measures.charlson(history.events, eligible).alias(CHARLSON))
+    if study.reads_history:
+        table = table.hstack(measures.coded_history(history.events, eligible, database.names))
+    matches = _matches(records.filter(pl.col("event").is_in(list(sets))))
+    return Table(table.with_row_index(ROW, 2), settings.path, criteria=tuple(criteria), matches=matches)
 
 
-def derive_patients(database: Database) -> Table:
-    settings = database.settings
-    first = database.admissions().sort("admitted", "admission", nulls_last=True).unique("patient", keep="first")
-    patients = database.people().join(first, on="patient", how="left", maintain_order="left")
-    if settings.names_a_treatment:
-        patients = patients.join(_treatment(database, first), on="patient", how="left", maintain_order="left")
-    names = [name.lower() for name in settings.diagnoses]
-    if names:
-        coded = database.diagnoses(list(settings.diagnoses.values())).group_by("admission").max()
-        patients = patients.join(coded, on="admission", how="left", maintain_order="left")
+def _require_records(study: Study, events: pl.DataFrame) -> None:
+    """An event that matches nothing is a slip, and would pass for one that never happened."""
+    assert study.source
+    found = set(events["event"].unique())
+    Faults(
+        f"No record in {study.source.path} matches '{name}'. Flushes, base fluids and cancelled orders do not count."
+        for name in dict.fromkeys([*source.arms_of(study), *map(str.lower, study.events)])
+        if name not in found
+    ).raise_any()
 
-    admitted, discharged, started = pl.col("admitted"), pl.col("discharged"), pl.col("started")
-    time_zero = admitted.dt.truncate("1d") + timedelta(days=settings.baseline_days)
-    # A death with only a date is put at noon.
-    death = pl.coalesce(pl.col("^death_time$"), pl.col("death_date").dt.truncate("1d") + timedelta(hours=12))
-    criteria = {"Has a hospital admission": admitted.is_not_null() & discharged.is_not_null()}
-    if not settings.names_a_treatment:
-        # The treatment will be simulated, so every note of the stay precedes it.
-        time_zero = clock_starts = discharged.dt.truncate("1d") + timedelta(days=1)
-        treated, stay_starts = pl.lit(False), admitted
-    elif settings.treatment_is_undated:
-        treated, clock_starts, stay_starts = pl.col("records").is_not_null(), discharged, admitted
-    else:
-        clock_starts = stay_starts = time_zero + timedelta(days=settings.grace_days)
-        treated = (started < clock_starts).fill_null(False)
-        criteria |= {
-            "No treatment record without a date": pl.col("undated").not_().fill_null(True),
-            "Not treated before time zero": (started >= time_zero).fill_null(True),
-            "Alive and in hospital when the grace period ends": pl.min_horizontal(discharged, death) >= clock_starts,
-        }
-    observed_until = pl.col("observed_until") + timedelta(days=1)
-    if settings.kind in DEATH_RECORDS_DAYS:
-        observed_until = clock_starts + timedelta(days=DEATH_RECORDS_DAYS[settings.kind])
 
-    def days(span: pl.Expr) -> pl.Expr:
-        return span.dt.total_seconds() / 86_400
+def _known_at_discharge(events: pl.DataFrame, admissions: pl.DataFrame) -> pl.DataFrame:
+    """A stay's diagnoses, and any undated codes, are assigned at its end."""
+    ends = admissions.drop_nulls("discharged").unique("admission")
+    end = pl.col("admission").replace_strict(
+        ends["admission"], ends["discharged"], default=None, return_dtype=pl.Datetime
+    )
+    end = pl.when(end == end.dt.truncate("1d")).then(end + pl.duration(days=1, microseconds=-1)).otherwise(end)
+    is_late = (pl.col("kind") == "diagnosis") | pl.col("time").is_null()
+    return events.with_columns(known=pl.when(is_late).then(pl.max_horizontal("known", end)).otherwise("known"))
 
-    columns = {
+
+def _enrolled(history: History, study: Study) -> tuple[pl.DataFrame, Criteria]:
+    assert study.source
+    design, arms, washout = source.design_of(study), source.arms_of(study), study.treatment.washout_days
+    if design == "new_users":
+        return time_zero.new_users(history, arms, study.source, washout)
+    rows, criteria = time_zero.first_stays(history, next(iter(arms), None), washout)
+    if design == "risk_sets":
+        return time_zero.risk_sets(rows, criteria, arms[0], study.source, study.seed)
+    if design == "grace_period":
+        return time_zero.grace_period(rows, criteria, arms[0], study.source)
+    return (time_zero.undated(rows, arms[0]) if arms else time_zero.simulated(rows)), criteria
+
+
+def _basic_columns(database: Database, study: Study) -> dict[str, pl.Expr]:
+    design, zero = source.design_of(study), pl.col(TIME_ZERO)
+    stay_starts = pl.col("admitted" if design in ("undated", "simulated") else "clock_starts")
+    elapsed = pl.col(ELAPSED) if design == "risk_sets" else (zero - pl.col("start")).dt.total_seconds() / 3600
+    return {
         ID: pl.col("patient"),
-        TIME_ZERO: time_zero,
-        TREATED: treated,
-        "age": database.age(),
+        TIME_ZERO: zero,
+        ARM: pl.col("arm"),
+        TREATED: pl.col("arm") != UNTREATED,
+        ELAPSED: elapsed,
+        "age": database.age(zero if design == "new_users" else pl.col("admitted")),
         "sex": pl.col("sex"),
-        "admission_type": pl.col("admission_type"),
-        "survival_days": pl.when(observed_until.is_not_null()).then(
-            days(pl.min_horizontal(death, observed_until) - clock_starts)
+        # An admission that is yet to begin is no baseline fact.
+        "admission_type": pl.when((pl.col("admitted") <= zero) | (design != "new_users"))
+        .then("admission_type")
+        .otherwise(pl.lit("none")),
+        **follow_up.survival_and_stay(
+            stay_starts, until_discharge=_ends_at_discharge(study) and study.outcome.event == "died"
         ),
-        "died": (death <= observed_until).fill_null(False),
-        "stay_days": days(discharged - stay_starts),
-        "died_in_hospital": (death.dt.date() <= discharged.dt.date()).fill_null(False),
-        **{name: pl.col(str(number)).fill_null(False) for number, name in enumerate(names)},
-        **criteria,
     }
-    return Table(patients.select(**columns).with_row_index(ROW, 2), settings.path, criteria=tuple(criteria))
 
 
-def _treatment(database: Database, first: pl.DataFrame) -> pl.DataFrame:
-    """For each treated patient, the earliest start among the records of the first admission."""
-    records = database.treatments()
-    if records.is_empty():
-        raise InputError(
-            f"No record in {database.settings.path} matches the `drugs`, `procedures` or `concepts` of [source]."
-        )
-    records = records.join(first, on="patient", suffix="_first")
-    within_stay = pl.col("started").dt.date().is_between(pl.col("admitted").dt.date(), pl.col("discharged").dt.date())
-    # OMOP may file a dose under the emergency visit that led to the stay, or under none.
-    unplaced = pl.col("started").is_null() & (pl.col("admission").fill_null("0") == "0")
-    own = records.filter((pl.col("admission") == pl.col("admission_first")) | within_stay | unplaced)
-    return own.group_by("patient").agg(pl.col("started").min(), undated=pl.col("started").has_nulls(), records=pl.len())
+def _ends_at_discharge(study: Study) -> bool:
+    return (study.outcome.competing or "").lower() == "discharge"
+
+
+def _outcomes(rows: pl.DataFrame, history: History, study: Study, columns: Sequence[str]) -> dict[str, pl.Series]:
+    assert study.source
+    found: dict[str, pl.Series] = {}
+    for name in source.outcome_events(study):
+        found |= follow_up.time_to_event(
+            rows, history.events, name, until_discharge=_ends_at_discharge(study)
+        ).to_dict()
+    if (own := f"{(study.outcome.event or '').lower()}_competing") in found:
+        found |= dict.fromkeys(["death", "discharge"], found[own])
+    if DAYS_AT_HOME in columns:
+        horizon = study.outcome.horizon or source.DEFAULT_DAYS_AT_HOME
+        found[DAYS_AT_HOME] = follow_up.days_at_home(rows, history.admissions, horizon)
+    for name in map(str.lower, study.source.diagnoses):
+        coded = history.events.filter(event=name)["admission"]
+        found[name] = rows["admission"].is_in(coded.implode()).fill_null(False)
+    return found
+
+
+def _matches(records: pl.DataFrame) -> pl.DataFrame:
+    """The names and routes that each event matched, and whether they count. A rare one keeps no exact count."""
+    matches = records.group_by("event", "label", "route", "counts").agg(
+        patients=pl.n_unique("patient"), records=pl.len()
+    )
+    shown = [WITHHELD if label and holds_a_name(label) else label for label in matches["label"]]
+    matches = matches.with_columns(label=pl.Series(shown, dtype=pl.String)).sort(
+        "event", -pl.col("patients").cast(int), "label", "route", "counts"
+    )
+    return matches.with_columns(pl.when(pl.col("patients") >= SMALL_COUNT).then(pl.col("patients", "records")))

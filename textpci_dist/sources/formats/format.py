@@ -64,6 +64,8 @@ class Format(ABC):
     file: Location
     settings: TableFile
     number: int = 0
+    # For a table that is known to have short rows, and so can be read in larger batches.
+    is_narrow: bool = False
 
     @property
     def name(self) -> str:

@@ -16,7 +16,7 @@ from textpci_dist.sources.formats.header import Header
 if TYPE_CHECKING:
     import pyarrow as pa
 
-BATCH_ROWS = 8192
+BATCH_ROWS, NARROW_BATCH_ROWS = 8192, 500_000
 # Text seldom packs twentyfold. A block that packs far better, and is this large, holds a cell past the limit.
 _MAX_PACKING, _LARGE_BLOCK_BYTES = 200, 400_000_000
 
@@ -95,7 +95,7 @@ class Parquet(Typed):
                         raise InputError(
                             f"{self.name} has a cell past the limit of {MAX_CELL_CHARACTERS:,} characters."
                         )
-            yield from table.iter_batches(BATCH_ROWS, columns=names)
+            yield from table.iter_batches(NARROW_BATCH_ROWS if self.is_narrow else BATCH_ROWS, columns=names)
 
 
 class Feather(Typed):
