@@ -4,6 +4,7 @@ python benchmarks/events.py [--rows 100000000]
 """
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 
@@ -53,15 +54,5 @@ if __name__ == "__main__":
     for rows in (most // 10, most):
         with tempfile.TemporaryDirectory() as folder:
             write_events(Path(folder), rows)
-            command = [
-                TEXTPCI,
-                "run",
-                f"{folder}/study.toml",
-                "--out",
-                f"{folder}/out",
-                "--until",
-                "cohort",
-                "--cpus",
-                "2",
-            ]
-            print(f"{rows:,} rows: {measure(command)}")
+            run = ["run", f"{folder}/study.toml", "--out", f"{folder}/out", "--until", "cohort", "--cpus", "2"]
+            print(f"{rows:,} rows: {measure([sys.executable, '-m', 'textpci_dist.cli', *run])}")

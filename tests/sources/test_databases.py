@@ -56,7 +56,10 @@ MIMIC_FIRST = """
     first as (
         select p.subject_id patient, julianday(admittime) admitted, julianday(dischtime) discharged,
             {age} age, gender sex,
-            coalesce(julianday(deathtime), julianday(date(dod)) + 0.5) death, null observed,
+            coalesce(
+                (select min(julianday(deathtime)) from admissions where subject_id = p.subject_id),
+                julianday(date(dod)) + 0.5
+            ) death, null observed,
             (select min(julianday({start})) from given r where r.hadm_id = a.hadm_id) started,
             exists (select 1 from diagnoses_icd d where d.hadm_id = a.hadm_id and ({af})) af
         from patients p join ranked a on a.subject_id = p.subject_id and place = 1
