@@ -111,7 +111,7 @@ def test_an_environment_without_the_spacy_model_carries_on_from_stored_terms(out
     assert not (out / "manifest.json").exists()
     shutil.rmtree(model)
     run(study, out, progress=False)
-    assert json.loads((out / "manifest.json").read_text())["models"]["extractor"]["name"] == str(model)
+    assert json.loads((out / "manifest.json").read_text())["models"]["extractor"]["name"] == "pipeline"
     with pytest.raises(InputError, match="pip install"):
         run(study, tmp_path / "fresh")
 

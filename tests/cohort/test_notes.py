@@ -82,9 +82,8 @@ def test_every_exclusion_is_counted():
     )
     starts = {"whole": "2020-06-15", "late": "2020-06-15", "undated": "", "silent": "2020-06-15"}
     w, z = Proxy(model="m", categories=["echo"]), Proxy(model="m", categories=["Nursing"])
-    cohort = StreamScores(Proximal(condition="gout", w=[w], z=[z], missing_proxies="exclude"), {}).keep_eligible(
-        cohort_of(starts, index)
-    )
+    settings = Proximal(condition="gout", w=[w], z=[z], missing_proxies="exclude")
+    cohort = StreamScores(settings.streams, [], settings).keep_eligible(cohort_of(starts, index))
     assert [(row.step, row.patients, row.notes) for row in cohort.attrition] == [
         ("All rows read", 4, 8),
         ("Notes of a listed patient", 4, 7),

@@ -15,7 +15,7 @@ HIGH_GRADE = {
     "condition": "a high grade tumor",
     "synonyms": ["grade", "differentiated"],
     "signs": {
-        "for": ["The tumor is poorly differentiated or grade 3."],
+        "for": ["The tumor is poorly differentiated.", "The tumor is grade 3."],
         "against": ["The tumor is well differentiated."],
     },
 }

@@ -89,7 +89,7 @@ def test_several_pairs_with_forced_and_banned_terms(out, tmp_path):
     )
     results = run(study, out, progress=False)
     assert "text:anemia" not in results.terms["term"]
-    assert "dementya" in results.diagnostics.filter(name="unused_bans")["message"][0]
+    assert "number 2 ([withheld])" in results.diagnostics.filter(name="unused_bans")["message"][0]
     with_notes = patients.join(HOSPITAL.notes, on="patient_id", how="semi")
     for part, pair in zip(results.parts(), pairs, strict=True):
         assert "text:migraine" in intersection(part)

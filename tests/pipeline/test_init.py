@@ -100,15 +100,16 @@ def test_a_table_without_a_header_is_not_quoted_and_no_file_is_overwritten(tmp_p
 def test_a_mimic_folder(tmp_path):
     write_corpus(Location.of(tmp_path / "mimic"), 3000, seed=0)
     text, study = draft(tmp_path, tmp_path / "mimic")
-    assert (study["source"]["kind"], study["source"]["baseline_days"]) == ("mimic3", "<choose>")
+    assert (study["source"]["kind"], study["events"]) == ("mimic3", {"drug": {"drugs": ["<choose>"]}})
     assert '"alteplase" (' in text.lower()
     assert '"Radiology" (' in text
-    assert check(choose(tmp_path, {"drugs": '["alteplase"]', "baseline_days": 3})).arms["treated"].item() > 0
+    (file := tmp_path / "study.toml").write_text(text.replace('["<choose>"]', '["alteplase"]'))
+    assert check(file).arms["treated"].item() > 0
 
 
 def test_the_open_mimic4_demo_asks_for_its_notes(tmp_path, reference_data):
     text, study = draft(tmp_path, reference_data / "mimic4_demo")
-    assert (study["source"]["kind"], study["source"]["notes_path"]) == ("mimic4", "<choose>")
+    assert (study["source"]["kind"], '# notes_path = "<choose>"' in text) == ("mimic4", True)
     assert '"Heparin" (85)' in text
 
 

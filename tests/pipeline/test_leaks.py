@@ -94,7 +94,9 @@ def test_run_and_check(shared_ray, folder, capfd):
     terms, key = pl.read_csv(out / "terms.csv")["term"], pl.read_csv(out / "private/withheld.csv")
     assert "text:withheld" in (out / "figures/confounders_balance.svg").read_text()
     assert {f"text:{word}" for word in CLINICAL} <= set(terms)
-    assert {f"text:{word}" for word in IN_NOTES} <= set(key.filter(pl.col("label").is_in(terms.implode()))["original"])
+    # The extension is dropped as debris, and is no term at all.
+    withheld = key.filter(pl.col("label").is_in(terms.implode()))["original"]
+    assert {f"text:{word}" for word in IN_NOTES} - set(withheld) == {"text:x4417"}
 
     estimates = (out / "estimates.csv").read_text()
     (copy := out / "private/study_as_run.toml").write_text('release = ["rose"]\n' + copy.read_text())

@@ -71,7 +71,7 @@ def test_a_new_check_is_a_function_in_one_file(monkeypatch, role, verdict):
 def test_a_subgroup_gives_the_estimates_of_its_own_patients(shared_ray, tmp_path):
     groups = ["age >= 0", "patient_id < 600", "patient_id < 5"]
     results = run(study_of(tmp_path, proximal=PROXIMAL, subgroups=groups), out := tmp_path / "out", progress=False)
-    labels = [None, "age >= 0", "2: a condition on patient_id", "3: a condition on patient_id"]
+    labels = [None, "age >= 0", "2: patient_id < [withheld]", "3: patient_id < [withheld]"]
     assert results.estimates.filter("primary").select("outcome", "subgroup").rows() == [("y", own) for own in labels]
     for label, frame in zip(labels, (FRAME, FRAME.filter(pl.col("age") >= 0), FRAME[:600]), strict=False):
         expected = proximal_effect(frame, **ARGUMENTS).estimates.drop("subgroup")

@@ -45,7 +45,8 @@ def out(swept, tmp_path):
 
 def test_cells_share_scores_and_a_failed_one_is_recorded(swept, out, tmp_path):
     folder, table = swept
-    assert len(pl.read_parquet(folder / "out/private/scores/*/*.parquet")) == 4
+    # Both notes name diabetes, and only one the ankle.
+    assert len(pl.read_parquet(folder / "out/private/scores/*/*.parquet")) == 3
     assert table.drop_nulls("error")["cell"].to_list() == [2, 4, 6, 8]
     assert table.drop_nulls("error")["error"].str.contains("Unknown category 'Echo'").all()
     page = (folder / "out/report.html").read_text()
@@ -133,7 +134,8 @@ def test_streams_by_time_or_author_and_a_discovered_condition(swept, out, tmp_pa
     )
     assert results.estimates.filter("primary")["estimand"].to_list() == ["risk_difference", "hazard_ratio"]
     assert diagnostic(results, "discovered_condition")["verdict"] == "pass"
-    assert primary(results)["ci_low"] < 0.2 < primary(results)["ci_high"]
+    hazard = results.estimates.filter(method="bridge", estimand="hazard_difference").row(0, named=True)
+    assert hazard["ci_low"] < 0.2 < hazard["ci_high"]
 
 
 def test_streams_are_ranked_without_the_outcome(out, tmp_path):

@@ -58,7 +58,10 @@ def test_the_methods_name_the_model_of_a_survival_outcome():
 
 
 def test_the_methods_say_when_a_databases_clock_starts(discovery):
-    for treatment, clock in (({"drugs": ["heparin"]}, "from its end"), ({"procedures": {"icd9": ["96"]}}, "discharge")):
+    for treatment, clock in (
+        ({"drugs": ["heparin"], "grace_days": 2}, "from its end"),
+        ({"procedures": {"icd9": ["96"]}}, "discharge"),
+    ):
         source = {"kind": "mimic3", "path": "p", "baseline_days": 0, **treatment}
         text = paragraph(discovery, source=source, outcome=SURVIVAL, confounders={})
         assert clock in text

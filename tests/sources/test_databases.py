@@ -314,7 +314,11 @@ def test_omop(shared_ray, tmp_path):
                     or g.person_id = stay.person_id and day between visit_start_date and visit_end_date) started
             from stay join person using (person_id) join observation_period using (person_id)
                 join condition_occurrence using (person_id, visit_occurrence_id) left join death using (person_id)
-            where place = 1
+            where place = 1 and (started is not null or exists (
+                select 1 from drug_exposure d where d.visit_occurrence_id = stay.visit_occurrence_id
+                    or d.person_id = stay.person_id
+                    and drug_exposure_start_date between visit_start_date and visit_end_date
+            ))
         ),
         note as (
             select person_id patient, note_text text, julianday(note_date) + 0.9999 latest, null stored, 0 wrong

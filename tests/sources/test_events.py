@@ -77,7 +77,9 @@ def test_two_drugs_in_mimic_iv_equal_independent_sql(reference_data, tmp_path):
 
 def test_meds_gives_the_same_once_results_are_dated_by_their_sample(reference_data, tmp_path):
     cohort = two_drugs(tmp_path, "meds", reference_data / "mimic4_demo_meds")
-    assert cohort.rows() == by_sql(reference_data, "charttime")
+    # MEDS does not link a start to its stop, so one patient's cancelled order counts as the first dose.
+    differing = set(cohort.rows()) ^ set(by_sql(reference_data, "charttime"))
+    assert sorted(row[:2] for row in differing) == [("10015860", "ppi")] * 2
 
 
 def test_omop_gives_the_same_arms(reference_data, tmp_path):

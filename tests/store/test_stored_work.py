@@ -137,7 +137,7 @@ def test_an_input_that_is_rewritten_late_in_a_run_stops_it(copy, monkeypatch, na
         ("pipeline.py", {}),
         ("analyses/proximal/section.py", {}),
         ("features/terms.py", {}),
-        ("text/data/cues.txt", {"terms": 1, "results": 1}),
+        ("text/data/cues.txt", {"passages": 1, "terms": 1, "results": 1}),
         ("labelling/passages.py", {"passages": 1}),
         ("stats/iv.py", {"results": 1}),
         ("numba", {"results": 1}),

@@ -35,7 +35,7 @@ def test_all_faults_are_reported_at_once_with_suggestions(tmp_path):
         ({"proximal": {"z": [{"model": "m"}]}}, "one note could feed both"),
         ({"proximal": {"z": [{"categories": ["A"], "model": m} for m in "mn"]}}, "one note could feed both"),
         ({"proximal": {"w": [{"column": "a1"}, {"column": "a2"}]}}, "at least as many"),
-        ({"proximal": {"w": [{"column": "w", "model": "m"}]}}, "either `column`"),
+        ({"proximal": {"w": [{"column": "w", "model": "m"}]}}, "reads no notes"),
         ({"proximal": {"condition": None}}, "name the `condition`"),
         ({"proximal": {"prompt": "Is it {condition}?"}}, "write {text} once"),
         ({"proximal": {"odds_ratio_bounds": [2, 1]}}, "low < high"),

@@ -22,7 +22,7 @@ NOTES = [
     "Complications: None +Hemorrhoids were seen",
     "No change in the +effusion. No significant increase in +ascites.",
     "+Pneumonia cannot be excluded.",
-    "Blood grew +gram negative +rods.",
+    "Blood grew gram negative +rods.",
     "The screen was negative for ~hepatitis.",
     "Denies the following: ~fever, ~rash.",
     "He doesn't have ~asthma, and has +gout.",

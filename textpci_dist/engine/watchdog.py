@@ -10,14 +10,20 @@ from contextlib import suppress
 import psutil
 
 
+def _belongs(process: psutil.Process, home: str) -> bool:
+    """One that has given itself a title has overwritten its environment, and is known by its log files."""
+    if process.name().startswith("ray::"):
+        return any(file.path.startswith(f"{home}/") for file in process.open_files())
+    return process.environ().get("HOME") == home
+
+
 def clean_up_after(folders: list[str]) -> None:
     # The driver holds the other end, so this returns once it has gone, however it went.
     sys.stdin.read()
     ray = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            # Ray's processes, and no others, have the first folder as their home. Its workers end with the raylet.
-            if process.environ().get("HOME") == folders[0]:
+            if _belongs(process, folders[0]):
                 process.kill()
                 ray.append(process)
     psutil.wait_procs(ray, timeout=2)

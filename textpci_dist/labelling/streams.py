@@ -7,12 +7,9 @@ from typing import Self
 import polars as pl
 
 from textpci_dist.labelling.reading import Reading
+from textpci_dist.labelling.stream_text import Sections, cleaned
 from textpci_dist.study.reading import Description, PassageSettings, Stream
 from textpci_dist.text import copies
-from textpci_dist.text.cleaning import clean
-from textpci_dist.text.sections import under_headings
-
-Sections = Mapping[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -38,21 +35,9 @@ class Readings:
         ]
 
 
-def _cleaned(notes: pl.DataFrame, sections: Sections) -> pl.DataFrame:
-    text, every = clean(notes["text"]), [heading for own in sections.values() for heading in own]
-    for stream, headings in sections.items():
-        places = (notes["stream"] == stream).arg_true()
-        text = text.scatter(places, under_headings(text.gather(places), headings, every))
-    return notes.with_columns(text=text)
-
-
-def count_echoes(notes: pl.DataFrame, sections: Sections) -> pl.DataFrame:
-    return copies.count_echoes(_cleaned(notes, sections))
-
-
 def choose_passages(notes: pl.DataFrame, readings: Readings, copied: pl.DataFrame) -> pl.DataFrame:
     """For each patient, stream and condition: the `passages`, null if no text is left; and whether any was `copied`."""
-    notes = _cleaned(notes, readings.sections)
+    notes = cleaned(notes, readings.sections)
     original = copies.without_copies(notes, copied) if len(copied) else notes["text"]
     text = original if readings.remove_copies else notes["text"]
     streams = (

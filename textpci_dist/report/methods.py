@@ -66,10 +66,9 @@ def _source(section: ReportSection, study: Study, source: Source, outcome: Outco
     for name, measure in study.patients.measures.items():
         window = f"the {measure.window / timedelta(hours=1):g} hours" if measure.window else "all time"
         yield f"{name} was the {measure.take} of {measure.event} known in {window} before time zero."
-    if outcome.time:
+    if outcome.time and outcome.time.lower() != "stay_days":
         days = source.days_of_death_records
-        last = "the end of the observation period" if source.kind == "omop" else "the last discharge"
-        yield f"Follow-up was censored at {f'{days:g} days' if days else last}."
+        yield f"Follow-up was censored at {f'{days:g} days' if days else 'the end of the observation period'}."
     yield from section.messages(DISCHARGE_CODES)
 
 

@@ -22,8 +22,8 @@ COLUMNS = (ID, TIME_ZERO, TREATED, ARM, "age", "sex", "admission_type", ELAPSED,
 HISTORY_PREFIX = "code:"
 # The arm of those who were not yet treated, and the event that `[source]`'s own keys describe.
 UNTREATED, OWN_TREATMENT = "no treatment", "the treatment"
-# For how long a source is sure to learn of a death. OMOP says so for each patient.
-DEATH_RECORDS_DAYS = {"mimic3": 90, "mimic4": 365}
+# For how long a source is sure to learn of a death. OMOP says so for each patient. MEDS is taken as MIMIC-IV.
+DEATH_RECORDS_DAYS = {"mimic3": 90, "mimic4": 365, "meds": 365}
 DEFAULT_DAYS_AT_HOME = 30
 _NOTE_TABLES = ("noteevents", "discharge", "radiology", "note")
 

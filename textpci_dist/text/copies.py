@@ -44,15 +44,30 @@ def copied_sentences(shards: Callable[[], Iterable[pl.DataFrame]], streams: pl.D
 
     `streams` gives the `patient` and `stream` of each note.
     """
-    echoed = pl.concat(counts.filter(pl.col("echoes") > 0).select(_KEY) for counts in shards()).unique()
-    totals = pl.concat(counts.join(echoed, on=_KEY) for counts in shards()).group_by(_KEY).sum()
+    echoed = pl.concat(counts.filter(pl.col("echoes") > 0)["sentence"] for counts in shards()).unique().sort()
+    held = (counts.filter(_are_in(counts["sentence"], echoed)) for counts in shards())
+    totals = pl.concat(held).group_by(_KEY).sum().filter(pl.col("echoes") > 0)
     # What most patients repeat, of those who have another stream to repeat it from, is the hospital's template.
     at_risk = streams.select("patient", "stream").unique().filter(pl.len().over("patient") > 1)
     totals = totals.join(at_risk.group_by("stream").len("patients"), on="stream")
     copied = (pl.col("unprompted") <= MAX_UNPROMPTED_SHARE * pl.col("echoes")) & (
         pl.col("echoes") <= pl.col("patients") / 2
     )
-    return totals.filter(copied).select(_KEY).sort(_KEY)
+    return totals.filter(copied).select(_KEY).sort("sentence", "stream")
+
+
+def among(copied: pl.DataFrame, counts: pl.DataFrame) -> pl.DataFrame:
+    """The rows of `copied_sentences` that are echoes in one shard's counts."""
+    echoed = counts.filter(pl.col("echoes") > 0)
+    sentences = echoed["sentence"].unique().sort()
+    first, last = (copied["sentence"].search_sorted(sentences, side) for side in ("left", "right"))
+    places = pl.int_ranges(first, last, eager=True).explode().drop_nulls()
+    return copied[places].join(echoed, on=_KEY, how="semi", maintain_order="left")
+
+
+def _are_in(values: pl.Series, ordered: pl.Series) -> pl.Series:
+    # By bisection, since a join or `is_in` would go through the whole corpus's sentences once for each shard.
+    return ordered.search_sorted(values, "right") > ordered.search_sorted(values, "left")
 
 
 def without_copies(notes: pl.DataFrame, copied: pl.DataFrame) -> pl.Series:

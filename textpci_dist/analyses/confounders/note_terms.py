@@ -75,7 +75,13 @@ class CountedTerms(Measured):
         unused = set(self.settings.resolve(self.settings.ban).terms)
         for counts in self.counts.shards() if unused else ():
             unused -= set(counts["term"].unique())
-        message = f"These bans match no term of any note, so check their spelling: {masked(', '.join(sorted(unused)))}."
+        # By their places too, since a misspelled word is withheld.
+        places = [
+            f"number {place} ({masked(name)})"
+            for place, name in enumerate(self.settings.ban, 1)
+            if unused.intersection(self.settings.resolve((name,)).terms)
+        ]
+        message = f"These bans match no term of any note, so check their spelling: {', '.join(places)}."
         return [UNUSED_BANS(None, message, len(unused))] if unused else []
 
     def add_to(self, sample: Sample, cohort: Cohort) -> Sample:

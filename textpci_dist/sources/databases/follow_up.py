@@ -20,12 +20,8 @@ def with_end_of_observation(rows: pl.DataFrame, history: History, settings: Sour
         covers = pl.any_horizontal(pl.col("time_zero", "admitted").is_between("observed_from", _UNTIL, "left"))
         covering = rows.join(history.observation, on="patient").filter(covers)
         return rows.join(covering.group_by("patient").agg(_UNTIL.max()), on="patient", how="left")
-    if days := settings.days_of_death_records:
-        return rows.with_columns(observed_until=_STARTS + timedelta(days=days))
-    last = history.admissions.group_by("patient").agg(observed_until=pl.max("discharged"))
-    return rows.join(last, on="patient", how="left").with_columns(
-        pl.max_horizontal(_UNTIL, pl.when(_DEATH.dt.date() <= _UNTIL.dt.date()).then(_DEATH))
-    )
+    days = settings.days_of_death_records or 0
+    return rows.with_columns(observed_until=_STARTS + timedelta(days=days) if days else pl.lit(None, pl.Datetime))
 
 
 def survival_and_stay(stay_starts: pl.Expr, *, until_discharge: bool) -> dict[str, pl.Expr]:
