@@ -44,10 +44,17 @@ file_mounts:
   ~/textpci/textpci_dist: ./textpci_dist
   ~/textpci/pyproject.toml: ./pyproject.toml
   ~/textpci/README.md: ./README.md
+  ~/textpci/constraints.txt: ./constraints.txt
 cluster_synced_files: []
 
 setup_commands:
-  - pip install "$HOME/textpci[vllm]"
+  # Every machine must run the same Ray, however late it starts.
+  - pip install --constraint "$HOME/textpci/constraints.txt" "$HOME/textpci" "ray==2.61.0"
+  - >-
+    pip install --no-deps
+    https://s3-us-west-2.amazonaws.com/ai2-s2-scispacy/releases/v0.5.4/en_core_sci_sm-0.5.4.tar.gz
+  # For backend = "vllm". It brings its own torch.
+  # - pip install "vllm==0.32.*" "ray==2.61.0"
   # Ray opens its own folder to every user, so it goes inside a private one.
   - mkdir -p -m 700 /tmp/textpci
 

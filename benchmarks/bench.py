@@ -11,6 +11,7 @@ from pairs import race
 # Each stage's module, and whether it is held to one core.
 STAGES = {
     "bootstrap": ("statistics", True),
+    "wide_bootstrap": ("statistics", True),
     "lasso": ("statistics", True),
     "lasso_same_lambdas": ("statistics", True),
     "cox": ("statistics", True),

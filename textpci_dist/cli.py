@@ -136,6 +136,9 @@ def parser() -> argparse.ArgumentParser:
     running.add_argument("--cpus", type=_at_least(1), help="cores for the local Ray (default: all)")
     running.add_argument("--gpus", type=_at_least(0), help="GPUs for each copy of a model (default: 1 if any)")
     running.add_argument(
+        "--wait-minutes", type=_at_least(0, float), metavar="MINUTES", help="for a cluster's machines (default: 20)"
+    )
+    running.add_argument(
         "--shard-megabytes", type=_at_least(0.001, float), metavar="MB", help="text in a shard (default: 64)"
     )
 

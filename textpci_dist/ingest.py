@@ -9,7 +9,7 @@ import polars as pl
 
 from textpci_dist.cohort import conditions
 from textpci_dist.errors import Faults, InputError, did_you_mean
-from textpci_dist.sources.corpus import Corpus, shard_count
+from textpci_dist.sources.corpus import MAX_PARTS, Corpus, shard_count
 from textpci_dist.sources.databases.database import Database
 from textpci_dist.sources.databases.derive import derive_patients, known_columns
 from textpci_dist.sources.databases.layouts import open_database
@@ -126,20 +126,27 @@ def store_notes(source: NoteFiles, digests: list[str], workspace: Workspace) -> 
     corpus = Corpus(cached(workspace.private / "notes", code_of(Corpus, NoteFiles), *inputs, suffix="/index.parquet"))
     if not corpus.is_sound():
         workspace.engine.workers_must_see(source.files)
-        workspace.engine.map_seeds("Reading notes", Conversion(source, digests, shards).write, [corpus])
+        by_file = dict(zip(map(str, source.files), digests, strict=True))
+        conversions = [
+            Conversion(part, own, [by_file[str(file)] for file in own.files])
+            for part, own in enumerate(source.split(min(shards, MAX_PARTS)))
+        ]
+        parts = workspace.engine.map_seeds("Reading notes", partial(_convert, corpus, shards), conversions)
+        corpus.write_index(parts, shards)
     return corpus
+
+
+def _convert(corpus: Corpus, shards: int, conversion: "Conversion") -> pl.DataFrame:
+    return corpus.write_part(conversion.part, conversion.verified_batches(), shards)
 
 
 @dataclass(frozen=True)
 class Conversion:
+    part: int
     source: NoteFiles
     digests: list[str]
-    shards: int
 
-    def write(self, corpus: Corpus) -> None:
-        corpus.write(self._verified_batches(), self.shards)
-
-    def _verified_batches(self) -> Iterator[pl.DataFrame]:
+    def verified_batches(self) -> Iterator[pl.DataFrame]:
         """The notes, and then an error unless they are those that the key names. Nothing is stored after one."""
         files = list(map(InputFile.of, self.source.files))
         try:

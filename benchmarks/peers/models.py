@@ -13,10 +13,12 @@ from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
 from peers.reports import reports
+from textpci_dist import score_notes
 from textpci_dist.features.scoring import ScoringJob, score_job, unscored
 from textpci_dist.labelling.backends import load_scorer
 from textpci_dist.labelling.models import find_model
 from textpci_dist.labelling.passages import FirstWindow, JoinedPassages
+from textpci_dist.labelling.precision import precision_of_this_cpu
 from textpci_dist.labelling.prompts import Question
 from textpci_dist.labelling.scorer import Scorer
 from textpci_dist.labelling.scores import ScoreStore
@@ -56,13 +58,12 @@ def _same_labels(ours: np.ndarray, peer: np.ndarray) -> str:
 
 
 def scoring() -> Iterator[Contest]:
-    scorer, generate = load_scorer(find_model(T5)), Generator()
-    scorer.score(QUESTION, ["warm"]), generate(["warm"])
-    for n in (160, 16):
-        texts = list(dict.fromkeys(_passages(reports(n)["text"])))
-        yield Contest(
-            f"{len(texts)} prompts", partial(scorer.score, QUESTION, texts), partial(generate, texts), _same_labels
-        )
+    generate, texts = Generator(), list(dict.fromkeys(_passages(reports(200)["text"])))[:64]
+    generate(["warm"])
+    for dtype in dict.fromkeys([precision_of_this_cpu(), "float32"]):
+        score = partial(load_scorer(find_model(T5, dtype=dtype)).score, QUESTION)
+        score(["warm"])
+        yield Contest(f"{len(texts)} prompts, {dtype}", partial(score, texts), partial(generate, texts), _same_labels)
 
 
 def _no_lower_auc(truth: pl.Series, ours: np.ndarray, peer: np.ndarray) -> str:
@@ -74,16 +75,16 @@ def _no_lower_auc(truth: pl.Series, ours: np.ndarray, peer: np.ndarray) -> str:
 
 
 def labelling() -> Iterator[Contest]:
-    scorer, generate = load_scorer(find_model(T5)), Generator()
-    scorer.score(QUESTION, ["warm"]), generate(["warm"])
+    def ours(texts: Sequence[str]) -> np.ndarray:
+        return score_notes(texts, condition=QUESTION.condition)["score"].to_numpy()
 
-    def ours(texts: pl.Series) -> np.ndarray:
-        return scorer.score(QUESTION, _passages(texts))
+    generate = Generator()
+    ours([QUESTION.condition]), generate(["warm"])
 
     def peer(texts: pl.Series) -> np.ndarray:
         return generate([FirstWindow(470)([text])[0] for text in texts])
 
-    for n in (60, 6):
+    for n in (24, 6):
         texts, truth = reports(n)
         yield Contest(f"{n} reports", partial(ours, texts), partial(peer, texts), partial(_no_lower_auc, truth))
 
@@ -104,7 +105,7 @@ def against_the_bare_engine(scorer: Scorer, sizes: Sequence[int]) -> Iterator[Co
     def stage(texts: list[str]) -> np.ndarray:
         with tempfile.TemporaryDirectory() as folder:
             store = ScoreStore(Location.of(folder))
-            for passages in unscored(pl.Series("passage", texts), store):
+            for passages in unscored(pl.Series(texts), store.lookup(texts)):
                 score_job(scorer, ScoringJob(QUESTION, store, passages))
             return store.lookup(texts).to_numpy()
 

@@ -49,7 +49,7 @@ def ray_cost() -> Iterator[Contest]:
         folder = Location.of(name)
         write_corpus(folder, NOTES, seed=0)
         study, corpus = load_study(Path(name) / "study.toml"), Corpus(Piece(folder / "shards" / "index.parquet"))
-        corpus.write(open_notes(study).batches(), SHARDS)
+        corpus.write_index([corpus.write_part(0, open_notes(study).batches(), SHARDS)], SHARDS)
         shards = shards_of(corpus, corpus.index().with_columns(written=pl.col("time")))
         jobs = [shard.job(folder / "terms", count_terms, TermSettings()) for shard in shards]
         print(f"Starting Ray and its workers took {timed(lambda: engine.map_shards('', repr, [0, 1])).seconds:.0f} s.")

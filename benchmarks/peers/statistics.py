@@ -66,6 +66,32 @@ def bootstrap() -> Iterator[Contest]:
         )
 
 
+def _plain_two_stage_interval(frame: pl.DataFrame, covariates: list[str], replicates: int) -> np.ndarray:
+    exogenous = np.column_stack([frame["a"], np.ones(len(frame)), frame.select(covariates)])
+    w, z, y = (frame[name].to_numpy() for name in ("w", "z1", "y"))
+    rng, draws = np.random.default_rng(1), []
+    for _ in range(replicates):
+        rows = rng.integers(len(frame), size=len(frame))
+        instruments = np.column_stack([exogenous[rows], z[rows]])
+        fitted = instruments @ np.linalg.lstsq(instruments, w[rows])[0]
+        draws.append(np.linalg.lstsq(np.column_stack([exogenous[rows], fitted]), y[rows])[0][0])
+    return np.quantile(draws, [0.025, 0.975])
+
+
+def wide_bootstrap() -> Iterator[Contest]:
+    def ours(frame: pl.DataFrame, covariates: list[str]) -> np.ndarray:
+        results = proximal_effect(frame, treatment="a", outcome="y", w="w", z="z1", covariates=covariates)
+        return np.array(results.estimates.filter(method="two_stage").select("ci_low", "ci_high").row(0))
+
+    def agreement(ours: np.ndarray, peer: np.ndarray) -> str:
+        return within((np.abs(ours - peer) / np.diff(peer)).max(), 0.15, "interval ends, in widths,")
+
+    n, more = 6000, [f"x{number}" for number in range(70)]
+    frame = bootstrap_frame(n).hstack(pl.DataFrame(np.random.default_rng(1).normal(size=(n, len(more))), more))
+    peer = partial(_plain_two_stage_interval, frame, COVARIATES + more, 1000)
+    yield Contest(f"{n:,} x 80", partial(ours, frame, COVARIATES + more), peer, agreement)
+
+
 def _in_r(folder: Path, task: str, form: str = "", timeout: float | None = None) -> SelfTimed:
     command = ["Rscript", Path(__file__).with_name("survival.R"), task, folder, form]
     subprocess.run(command, check=True, stderr=subprocess.DEVNULL, timeout=timeout)

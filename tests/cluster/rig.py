@@ -37,7 +37,7 @@ def assert_same_results(out, expected):
 
 def lend_scores(source, out):
     """Spare a test that is not about the model the time that loading it takes."""
-    shutil.copytree(source / "private/scores", out / "private/scores")
+    shutil.copytree(source / "private/scores", out / "private/scores", dirs_exist_ok=True)
 
 
 def finished_work(out, *stages):

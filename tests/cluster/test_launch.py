@@ -11,6 +11,7 @@ from ray.autoscaler._private.util import validate_config
 
 from tests.cluster.rig import assert_same_results, background, free_port, is_listening, wait_until
 from textpci_dist import InputError, run
+from textpci_dist.cli import parser
 
 ROOT, BIN = Path(__file__).parents[2], Path(sys.executable).parent
 
@@ -70,3 +71,10 @@ def test_a_submitted_job_equals_a_local_run(closed_environment, undisturbed, tmp
 def test_results_are_not_written_where_ray_would_delete_them(undisturbed, tmp_path):
     with pytest.raises(InputError, match="absolute path"):
         run(undisturbed.study, tmp_path / "runtime_resources/working_dir_files/_ray_pkg_1/out")
+
+
+def test_the_kuberay_job_and_the_slurm_script_parse():
+    job = yaml.safe_load((ROOT / "jobs/kuberay.yaml").read_text())["spec"]
+    assert parser().parse_args(job["entrypoint"].split()[1:]).gpus == 1
+    assert f"ray=={job['rayClusterSpec']['rayVersion']}" in (ROOT / "cluster.yaml").read_text()
+    subprocess.run(["bash", "-n", ROOT / "jobs/slurm.sh"], check=True)

@@ -12,10 +12,11 @@ import pytest
 from pyarrow import fs
 
 from tests.cluster.rig import MARKER, background, free_port, is_listening, wait_until, write_both_analyses
-from tests.support import TEXTPCI
+from tests.support import SMALL_T5, TEXTPCI
 from textpci_dist import run
 from textpci_dist.cli import main
 from textpci_dist.engine.session import QUIET
+from textpci_dist.labelling.models import find_model
 
 # Where Ray Data looks for a metrics server, if it is collecting usage.
 USAGE_QUERY_PORT = 9090
@@ -129,3 +130,16 @@ def test_odd_notes_are_handled_and_rare_things_withheld(undisturbed, tmp_path, c
     (tmp_path / "notes.csv.gz").write_bytes(content[:-500])
     assert main(["run", str(study), "--out", str(out)]) == 2
     assert "notes.csv.gz is a truncated or damaged gzip file" in capsys.readouterr().err
+
+
+def test_a_model_folder_on_s3_is_the_same_model(bucket, tmp_path):
+    s3, account = bucket
+    folder = shutil.copytree(find_model(SMALL_T5).folder(), tmp_path / "model")
+    fs.copy_files(str(folder), "lab/model", destination_filesystem=s3)
+    program = f"""
+from textpci_dist import score_notes
+print(*(score_notes("Has gout.", condition="gout", model=model)["score"][0] for model in ("s3://lab/model", "{folder}")))
+"""
+    environment = os.environ | account | {"HF_ASSETS_CACHE": str(tmp_path / "copies")}
+    from_s3, from_here = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True).split()
+    assert from_s3 == from_here

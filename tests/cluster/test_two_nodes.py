@@ -29,18 +29,17 @@ def test_a_folder_that_the_workers_cannot_see_is_refused(cluster, undisturbed, t
 
 
 def test_gpus_that_the_cluster_lacks_are_refused_before_any_work(cluster, undisturbed, tmp_path):
-    command = [TEXTPCI, "run", undisturbed.study, "--out", tmp_path, "--gpus", "2"]
+    command = [TEXTPCI, "run", undisturbed.study, "--out", tmp_path, "--gpus", "2", "--wait-minutes", "0"]
     ended = subprocess.run(command, env=cluster.environment, capture_output=True, text=True, check=False)
     assert (ended.returncode, "needs 2 GPU(s)" in ended.stderr) == (2, True)
     assert not finished_work(tmp_path, "notes")
 
 
-def test_two_pools_take_turns_on_one_gpu_and_pools_count_on_the_autoscaler(cluster):
+def test_two_pools_take_turns_on_one_gpu(cluster):
     program = """
 import os
-from textpci_dist.engine.cluster import possible_nodes
 from textpci_dist.engine.engine import Engine, Resources
-from textpci_dist.engine.pools import Needs, size_pool
+from textpci_dist.engine.pools import Needs
 
 def build(gpus):
     assert (gpus, os.environ["CUDA_VISIBLE_DEVICES"]) == (1, "0")
@@ -49,16 +48,10 @@ def build(gpus):
 with Engine(Resources(os.environ["RAY_ADDRESS"]), progress=False) as engine:
     for _ in range(2):
         engine.map_pool("", build, range(3), Needs(None))
-
-    import ray
-    from ray.core.generated.autoscaler_pb2 import ClusterConfig
-    report = ray._private.worker.global_worker.gcs_client.report_cluster_config
-    report(ClusterConfig(node_group_configs=[{"resources": {"CPU": 8, "GPU": 4}, "max_count": 3}]).SerializeToString())
-    print(size_pool(Needs(2), possible_nodes(ray), jobs=99))
-    report(ClusterConfig(max_resources={"CPU": 2}).SerializeToString())
+    print(engine.pool_for(Needs(None)))
 """
     printed = subprocess.check_output([sys.executable, "-c", program], env=cluster.environment, text=True, timeout=200)
-    assert "Pool(size=6, threads=1, gpus=2)" in printed
+    assert "Pool(size=1, threads=1, gpus=1" in printed
 
 
 def test_a_run_outlives_a_node_in_the_text_stage_and_an_actor_in_labelling(cluster, undisturbed, tmp_path):

@@ -6,6 +6,7 @@ from textpci_dist import InputError
 from textpci_dist.analyses.proximal.settings import Proximal, Proxy
 from textpci_dist.analyses.proximal.streams import StreamScores
 from textpci_dist.cohort import notes, patients
+from textpci_dist.cohort.streams import by_stream
 from textpci_dist.errors import Faults
 from textpci_dist.schemas import NOTE, ROW
 from textpci_dist.study.tables import Notes
@@ -95,7 +96,7 @@ def test_every_exclusion_is_counted():
         ("Has a pre-treatment note for w1 (echo)", 2, 3),
         ("Has a pre-treatment note for z1 (Nursing)", 1, 2),
     ]
-    assert cohort.notes.sort("stream").select("stream", "category").rows() == [
+    assert by_stream(cohort.notes, settings.streams).sort("stream").select("stream", "category").rows() == [
         ("w1 (echo)", "Echo "),
         ("z1 (Nursing)", "NURSING"),
     ]

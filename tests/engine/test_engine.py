@@ -74,8 +74,8 @@ def test_a_workers_error_keeps_its_place_and_loses_its_text(engine):
 @pytest.mark.parametrize(
     ("needs", "nodes", "pool"),
     [
-        (Needs(None, 4, GB), [{"CPU": 1, "memory": GB / 2}], Pool(1, 1, 0)),
-        (Needs(None, 4, 6 * GB), [{"CPU": 32, "memory": 13 * GB}], Pool(2, 4, 0)),
+        (Needs(None, 4, GB), [{"CPU": 1, "memory": GB / 2}], Pool(1, 1, 0, GB // 2)),
+        (Needs(None, 4, 6 * GB), [{"CPU": 32, "memory": 13 * GB}], Pool(2, 4, 0, 6 * GB)),
         (Needs(), [{"memory": GB}, {"CPU": 64, "memory": GB}], Pool(10, 1, 0)),
         (Needs(None), [{"CPU": 8}, {"CPU": 8, "GPU": 3}], Pool(3, 1, 1)),
         (Needs(2), [{"CPU": 8, "GPU": 3}, {"CPU": 8, "GPU": 1}], Pool(1, 1, 2)),

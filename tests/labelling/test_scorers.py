@@ -1,5 +1,5 @@
 import shutil
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -10,11 +10,14 @@ from safetensors.torch import load_file, save_file
 
 from tests.support import SMALL_DECODER, SMALL_T5
 from textpci_dist import InputError
+from textpci_dist.errors import RunError
 from textpci_dist.labelling.backends import load_scorer
+from textpci_dist.labelling.forward import in_halves_if_need_be
 from textpci_dist.labelling.models import Model, find_model
 from textpci_dist.labelling.prompts import Question
 from textpci_dist.labelling.scores import ScoreStore
 from textpci_dist.store.location import Location
+from textpci_dist.study.reading import DEFAULT_MODEL
 
 QUESTION = Question("diabetes")
 TEXTS = ["The patient has diabetes.", "Seen for a sprained ankle after a fall on the stairs. No diabetes.", ""]
@@ -127,3 +130,23 @@ def test_the_number_of_cores_changes_no_score():
         scores.append(scorer(SMALL_T5).score(QUESTION, texts).tolist())
     torch.set_num_threads(cores)
     assert scores[0] == scores[1]
+
+
+@pytest.mark.parametrize("name", [SMALL_T5, SMALL_DECODER, DEFAULT_MODEL])
+def test_in_bfloat16_the_answer_is_still_weighed_in_float32(name):
+    halved = load_scorer(find_model(name, dtype="bfloat16"))
+    assert halved.score(QUESTION, TEXTS) == pytest.approx(scorer(name).score(QUESTION, TEXTS), abs=0.05)
+    if name != DEFAULT_MODEL:
+        logits = torch.tensor(halved.answer_logits(halved.encoder.encode(QUESTION, TEXTS), halved.encoder.yes))
+        assert (logits.bfloat16() != logits).all()
+
+
+def test_a_batch_that_runs_out_of_memory_is_halved():
+    def step(batch, most):
+        if len(batch) > most:
+            raise torch.OutOfMemoryError
+        return np.array(batch)
+
+    assert in_halves_if_need_be(partial(step, most=2), list(range(9))).tolist() == list(range(9))
+    with pytest.raises(RunError, match="does not fit"):
+        in_halves_if_need_be(partial(step, most=0), [0, 1])

@@ -85,7 +85,9 @@ def test_a_subgroup_gives_the_estimates_of_its_own_patients(shared_ray, tmp_path
     )
     assert "Proximal inference: 1 vs 0, subgroup age &gt;= 0" in (out / "report.html").read_text()
     assert (out / "figures/proximal_subgroup2_forest.svg").exists()
-    assert json.loads((out / "manifest.json").read_text())["study"]["subgroups"] == labels[1:]
+    assert json.loads((out / "manifest.json").read_text())["study"]["subgroups"] == [
+        own.split(": ")[-1] for own in labels[1:]
+    ]
     assert check(tmp_path / "study.toml").arms["subgroup"].to_list() == labels
 
 

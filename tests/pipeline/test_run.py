@@ -57,7 +57,7 @@ def test_late_notes_row_order_and_shard_size_change_nothing(finished, copy_of_ou
     patients, notes = (frame.sample(fraction=1, shuffle=True, seed=1) for frame in (PATIENTS, pl.concat([NOTES, leak])))
     results = run(write_text_study(tmp_path, (patients, notes)), copy_of_out, shard_megabytes=0.04, progress=False)
     assert_frame_equal(results.estimates, finished[1].estimates, check_exact=True)
-    assert len(list(copy_of_out.glob("private/notes/*/shard-003.parquet"))) == 1
+    assert len(list(copy_of_out.glob("private/notes/*/shard-003-00.parquet"))) == 1
     assert score_files(copy_of_out) == score_files(finished[0])
 
 
@@ -106,3 +106,15 @@ def test_the_users_own_files_in_the_output_folder_are_safe(copy_of_out, tmp_path
         == 2
     )
     assert pl.read_csv(copy_of_out / "balance.csv").equals(PATIENTS)
+
+
+def test_notes_in_several_files_are_converted_side_by_side(copy_of_out, tmp_path):
+    expected = (copy_of_out / "estimates.csv").read_text()
+    study = write_text_study(tmp_path, notes={"path": "notes-*.csv"})
+    for number, rows in enumerate(text_tables()[1].iter_slices(500)):
+        rows.write_csv(tmp_path / f"notes-{number}.csv")
+    for _ in range(2):
+        run(study, copy_of_out, shard_megabytes=0.02, progress=False)
+        assert (copy_of_out / "estimates.csv").read_text() == expected
+        (last,) = copy_of_out.glob("private/notes/*/shard-001-02.parquet")
+        last.unlink()

@@ -85,7 +85,7 @@ def study_of(folder, rows=NOTES, patients=PATIENTS, **sections):
 def read(study):
     """The cohort, and each of its patients' terms, by way of stored shards."""
     settings, corpus = load_study(study), Corpus(Piece(Location.of(study.parent) / ".corpus/index.parquet"))
-    corpus.write(ingest.open_notes(settings).batches(), 1)
+    corpus.write_index([corpus.write_part(0, ingest.open_notes(settings).batches(), 1)], 1)
     table, _ = ingest.read_patients(settings, (draft := Draft(settings)).faults)
     ((_, cohort),) = pipeline.enrol(draft, plan(settings), table, corpus.index()).cohorts
     notes = corpus.texts(0, cohort.notes)

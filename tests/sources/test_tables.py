@@ -87,7 +87,8 @@ def test_shards_hold_each_note_once_and_each_patient_whole(tmp_path, monkeypatch
     texts = ["word " * 600_000, "", "NULL", *(f"note {i}" for i in range(97))]
     pl.DataFrame({"patient_id": [f"p{i % 30}" for i in range(100)], "text": texts}).write_csv(tmp_path / "n.csv")
     corpus = Corpus(Piece(Location.of(tmp_path / "corpus/index.parquet")))
-    corpus.write(NoteFiles.open(Notes(path=str(tmp_path / "n.csv"), all_pre_treatment=True)).batches(), shards=4)
+    notes = NoteFiles.open(Notes(path=str(tmp_path / "n.csv"), all_pre_treatment=True))
+    corpus.write_index([corpus.write_part(0, notes.batches(), shards=4)], shards=4)
 
     index = corpus.index()
     stored = pl.concat(corpus.texts(shard, part) for (shard,), part in index.group_by("shard")).sort("note")

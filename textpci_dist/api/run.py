@@ -17,8 +17,8 @@ from textpci_dist.workspace import open_workspace
 def run(study: str | os.PathLike[str], out: str | os.PathLike[str], **resources: Any) -> DisplayedResults:
     """Run every analysis in a study file, write the folder `out` and return its tables. Work in `out` is not redone.
 
-    The keywords are the command's flags: `address`, `cpus`, `gpus` and `shard_megabytes`. `progress=False`
-    hides the progress bars.
+    The keywords are the command's flags: `address`, `cpus`, `gpus`, `shard_megabytes` and `wait_minutes`.
+    `progress=False` hides the progress bars.
 
     >>> from pathlib import Path
     >>> from textpci_dist import poster_tables

@@ -1,29 +1,44 @@
-"""What a cluster has, what it could grow to, and what its machines can see."""
+"""What a cluster has, asking it for more, and what its machines can see."""
 
+import sys
+import time
 from collections.abc import Sequence
 from typing import Any
 
+from textpci_dist.engine.pools import Node, can_host
 from textpci_dist.errors import InputError
 from textpci_dist.store.location import Location
 
-# How many machines of one kind to plan for, where the autoscaler sets no limit.
-_UNBOUNDED_NODES = 100
-Node = dict[str, float]
+_POLL_SECONDS = 0.5
 
 
 def running_nodes(ray: Any) -> list[Node]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
-def possible_nodes(ray: Any) -> list[Node]:
-    """The machines that the autoscaler may start; with no autoscaler, none."""
-    config = ray._private.state.state.get_cluster_config()
-    groups = config.node_group_configs if config else []
-    return [
-        dict(group.resources)
-        for group in groups
-        for _ in range(group.max_count if group.max_count >= 0 else _UNBOUNDED_NODES)
-    ]
+def wait_for_a_machine(ray: Any, gpus: int, minutes: float) -> None:
+    """Return once some machine has a CPU and this many GPUs. Ray cannot say whether an autoscaler will give one."""
+    from ray.autoscaler.sdk import request_resources
+
+    def has_one() -> bool:
+        return any(can_host(node, gpus) for node in running_nodes(ray))
+
+    if has_one():
+        return
+    wanted, deadline = f"{gpus} GPU(s)" if gpus else "a CPU", time.monotonic() + 60 * minutes
+    print(f"No machine has {wanted} yet. Asking for one, and waiting up to {minutes:g} minutes.", file=sys.stderr)
+    request_resources(bundles=[{"CPU": 1, "GPU": gpus} if gpus else {"CPU": 1}])
+    try:
+        while not has_one():
+            if time.monotonic() > deadline:
+                raise InputError(
+                    f"No machine with {wanted} joined the cluster in {minutes:g} minutes. Check that it has an "
+                    "autoscaler that may start one, or raise --wait-minutes. Finished work is kept."
+                )
+            time.sleep(_POLL_SECONDS)
+    finally:
+        # A request outlives its job, and would keep the machine for ever. From here on, the work is the demand.
+        request_resources(bundles=[])
 
 
 def require_visible(locations: Sequence[Location]) -> None:

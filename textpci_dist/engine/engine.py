@@ -5,6 +5,8 @@ No task is cancelled after an error. Ray aborts the whole process if a task fini
 
 import logging
 import pickle
+import sys
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,8 +20,8 @@ from typing import Any, Self, TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from textpci_dist.engine.cluster import Node, pinned_to, possible_nodes, running_nodes
-from textpci_dist.engine.pools import Needs, actors_on, size_pool
+from textpci_dist.engine.cluster import pinned_to, running_nodes, wait_for_a_machine
+from textpci_dist.engine.pools import Needs, Pool, size_pool
 from textpci_dist.engine.session import ray_session
 from textpci_dist.engine.workers import RETRIES, WORKERS_DIED, Attempts, Reply, ShardWorker, attempt, thread_limits
 from textpci_dist.errors import RunError
@@ -28,8 +30,10 @@ from textpci_dist.store.location import Location
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-AUTOSCALER_PATIENCE_SECONDS = 1200
 _TASKS_AHEAD_A_CPU = 4
+_RECOUNT_SECONDS = 2
+# The peak of cleaning and counting, as a multiple of the text.
+_MEMORY_A_SHARD = 8
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,11 @@ class Resources:
     cpus: int | None = None
     gpus: int | None = None
     shard_megabytes: float = 64
+    wait_minutes: float = 20
+
+    @property
+    def may_grow(self) -> bool:
+        return self.address not in (None, "local") and self.wait_minutes > 0
 
 
 class Engine:
@@ -49,13 +58,14 @@ class Engine:
         self._open = ExitStack()
         self._visible: list[Location] = []
         self._later_needs: list[Needs] = []
+        self._answers: dict[Callable[[], Any], Reply] = {}
 
     def workers_must_see(self, locations: Iterable[Location]) -> None:
         """Have each worker refuse work unless it sees these. Every machine is asked before the first work."""
         self._visible += locations
 
     def will_need(self, needs: Needs) -> None:
-        """Refuse a pool that the cluster cannot supply as soon as Ray starts, and not when its stage does."""
+        """Where no machine can be added, refuse a pool that none can run as soon as Ray starts."""
         self._later_needs.append(needs)
 
     def __enter__(self) -> Self:
@@ -79,7 +89,8 @@ class Engine:
         if jobs:
             # Tasks, not actors: they reuse the workers that earlier stages have started.
             worker = ShardWorker(lambda: work, self._attempts, self._visible)
-            self._map_rows(title, jobs, lambda row: worker(row), num_cpus=1, runtime_env={"env_vars": thread_limits(1)})
+            needs = Needs(memory_bytes=int(_MEMORY_A_SHARD * self.resources.shard_megabytes * 1e6))
+            self._map_rows(title, jobs, lambda row: worker(row), self.pool_for(needs))
 
     def map_pool(
         self, title: str, build: Callable[[int], Callable[[Item], None]], jobs: Sequence[Item], needs: Needs
@@ -87,43 +98,63 @@ class Engine:
         """As `map_shards`, with a tool such as a model that each actor builds once, given its GPU count."""
         if not jobs:
             return
-        ray = self._ray
-        pool = size_pool(needs, self._nodes(ray), len(jobs))
-        # Start with what is running; the rest of the pool is what prompts the autoscaler.
-        ready = sum(actors_on(node, pool, needs) for node in running_nodes(ray))
-        patience = AUTOSCALER_PATIENCE_SECONDS if pool.gpus and not ready else -1
-        self._data.DataContext.get_current().wait_for_min_actors_s = patience
-        first = max(1, min(ready, pool.size))
+        pool = self.pool_for(needs, len(jobs))
+        if self.resources.may_grow and needs.gpus is None and not pool.gpus:
+            print(f"{title} on CPUs, since no machine has a GPU now. To ask for one, give --gpus 1.", file=sys.stderr)
+        # It starts on the machines that are running, and asks for more while jobs are waiting.
+        most = len(jobs) if self.resources.may_grow else pool.size
         self._map_rows(
             title,
             jobs,
             ShardWorker,
+            pool,
             fn_constructor_args=(partial(build, pool.gpus), self._attempts, self._visible),
-            compute=self._data.ActorPoolStrategy(min_size=1, max_size=pool.size, initial_size=first),
-            num_cpus=pool.threads,
-            num_gpus=pool.gpus,
-            runtime_env={"env_vars": thread_limits(pool.threads)},
+            compute=self._data.ActorPoolStrategy(min_size=1, max_size=most, initial_size=pool.size),
         )
 
+    def pool_for(self, needs: Needs, jobs: int = 1) -> Pool:
+        """What the machines can run, once there is one that can run anything of the kind."""
+        if self.resources.may_grow:
+            wait_for_a_machine(self._ray, needs.gpus or 0, self.resources.wait_minutes)
+        return size_pool(needs, running_nodes(self._ray), jobs)
+
+    def ask_a_worker(self, question: Callable[[], Result]) -> Result:
+        """For facts about the workers' hardware, which the driver's need not share. Each is asked once a run."""
+        if question not in self._answers:
+            self.pool_for(Needs())
+            self._answers[question] = self._ray.get(self._ray.remote(attempt).remote(lambda _: question(), None))
+        return self._answers[question].unwrap()
+
     def _few_ahead(self, tasks: Iterator[Any]) -> Iterator[Reply]:
-        """The replies in order. Just enough tasks are submitted to keep every CPU busy: an error waits for those."""
-        ray = self._ray
-        cpus = int(sum(node.get("CPU", 0) for node in self._nodes(ray)))
-        running = list(islice(tasks, _TASKS_AHEAD_A_CPU * max(1, cpus)))
-        order, ended, failed = deque(running), {}, False
-        while running:
-            (task,), running = ray.wait(running)
-            ended[task] = ray.get(task)
-            failed = failed or ended[task].error is not None
+        """The replies in order. Just enough tasks are submitted to keep every CPU busy: an error waits for those.
+
+        Those that wait are what an autoscaler sees as demand, so the CPUs are counted again as machines arrive.
+        """
+        ray, failed, ahead, recount_at = self._ray, False, 0, 0.0
+        running: list[Any] = []
+        order: deque[Any] = deque()
+        ended: dict[Any, Reply] = {}
+        while True:
+            if time.monotonic() >= recount_at:
+                ahead = _TASKS_AHEAD_A_CPU * max(1, int(ray.cluster_resources().get("CPU", 0)))
+                recount_at = time.monotonic() + _RECOUNT_SECONDS
             if not failed:
-                following = list(islice(tasks, 1))
+                following = list(islice(tasks, max(0, ahead - len(running))))
                 running += following
                 order += following
                 while order and order[0] in ended:
                     yield ended.pop(order.popleft())
+            if not running:
+                break
+            done, running = ray.wait(running, timeout=_RECOUNT_SECONDS)
+            for task in done:
+                ended[task] = ray.get(task)
+                failed = failed or ended[task].error is not None
         yield from (ended[task] for task in order)
 
-    def _map_rows(self, title: str, jobs: Sequence[Any], worker: Any, **options: Any) -> None:
+    def _map_rows(self, title: str, jobs: Sequence[Any], worker: Any, pool: Pool, **options: Any) -> None:
+        options |= {"num_cpus": pool.threads, "num_gpus": pool.gpus, "memory": pool.memory_bytes or None}
+        options["runtime_env"] = {"env_vars": thread_limits(pool.threads)}
         # The rows are made here and not by a read task, which a pool that holds every CPU would starve.
         rows = [{"name": uuid.uuid4().hex, "job": pickle.dumps(job)} for job in jobs]
         done = self._data.from_items(rows, override_num_blocks=len(rows)).map(worker, **options)
@@ -149,10 +180,6 @@ class Engine:
         with Progress(*columns, console=Console(stderr=True), disable=not self._show_progress) as progress:
             try:
                 return [reply.unwrap() for reply in progress.track(replies, total, description=title)]
-            except self._ray.exceptions.GetTimeoutError:
-                raise RunError(
-                    f"{title}: the autoscaler gave no machine to run it on in {AUTOSCALER_PATIENCE_SECONDS} s."
-                ) from None
             except self._ray.exceptions.RayError as error:
                 raise RunError(f"{title} stopped on Ray's {type(error).__name__}. {WORKERS_DIED}") from None
 
@@ -176,8 +203,10 @@ class Engine:
         self._open.enter_context(ray_session(self.resources.address, self.resources.cpus))
         import ray
 
-        for needs in (Needs(), *self._later_needs):
-            size_pool(needs, self._nodes(ray), 1)
+        if self.resources.wait_minutes:
+            wait_for_a_machine(ray, 0, self.resources.wait_minutes)
+        for needs in () if self.resources.may_grow else (Needs(), *self._later_needs):
+            size_pool(needs, running_nodes(ray), 1)
         if len(nodes := [node["NodeID"] for node in ray.nodes() if node["Alive"]]) > 1:
             look = ray.remote(attempt).options
             for answer in [
@@ -187,7 +216,3 @@ class Engine:
                 with suppress(ray.exceptions.RayError):
                     ray.get(answer).unwrap()
         return ray
-
-    @staticmethod
-    def _nodes(ray: Any) -> list[Node]:
-        return possible_nodes(ray) or running_nodes(ray)

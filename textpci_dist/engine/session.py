@@ -38,6 +38,9 @@ def private_environment(folder: Path) -> dict[str, str]:
     found_in_the_real_home = {
         "XDG_CACHE_HOME": cache,
         "HF_HOME": f"{cache}/huggingface",
+        # Or a GPU's kernels are compiled again on every run.
+        "TRITON_CACHE_DIR": str(Path.home() / ".triton/cache"),
+        "FLASHINFER_WORKSPACE_BASE": str(Path.home()),
         "PYTHONUSERBASE": site.getuserbase(),
         "AWS_CONFIG_FILE": str(aws / "config"),
         "AWS_SHARED_CREDENTIALS_FILE": str(aws / "credentials"),
@@ -98,7 +101,7 @@ def _start(stack: ExitStack, cpus: int | None) -> None:
         stack.callback(ray.shutdown)
         ray.init(
             address="local",
-            num_cpus=cpus,
+            num_cpus=cpus or _allotted_cpus(),
             include_dashboard=False,
             log_to_driver=False,
             logging_level=logging.ERROR,
@@ -106,6 +109,12 @@ def _start(stack: ExitStack, cpus: int | None) -> None:
             _temp_dir=f"{folder}/r",
             object_spilling_directory=spill,
         )
+
+
+def _allotted_cpus() -> int | None:
+    """The cores to which a scheduler such as Slurm has bound this process. Ray would count the whole machine's."""
+    allotted = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    return None if allotted == os.cpu_count() else allotted
 
 
 def _private_folder(stack: ExitStack, parent: str) -> str:

@@ -83,19 +83,19 @@ class ScoredConditions(Measured):
     feature: ConditionScores
     models: Mapping[str, Model]
     rows: pl.DataFrame
-    scored_with: Mapping[Model, list[str]] | None = None
+    made_with: Mapping[Model, dict[str, Any]] | None = None
 
     @property
     def provenance(self) -> dict[str, dict[str, Any]]:
-        used = self.scored_with or {}
-        return {name: vars(model) | {"scored_with": used.get(model, [])} for name, model in self.models.items()}
+        used = self.made_with or {}
+        return {name: vars(model) | used.get(model, {"scored_with": []}) for name, model in self.models.items()}
 
     def label(self, patients: pl.Series, workspace: Workspace) -> Self:
         needed = self.rows.filter(pl.col("patient").is_in(patients.implode()))
-        scored, scored_with = scoring.score_passages(needed, self.feature.readings, self.models, workspace)
+        scored, made_with = scoring.score_passages(needed, self.feature.readings, self.models, workspace)
         keys = ["patient", "stream", "condition"]
         rows = self.rows.join(scored.select(*keys, "passage", "score"), on=keys, how="left")
-        return replace(self, rows=rows, scored_with=scored_with)
+        return replace(self, rows=rows, made_with=made_with)
 
     def checks(self, cohort: Cohort) -> list[Diagnostic]:
         if self.feature.settings.passages == "first_window":

@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from textpci_dist.engine.pools import MAX_THREADS_A_MODEL, Needs
 from textpci_dist.errors import InputError, RunError
-from textpci_dist.labelling.models import Model, find_model
+from textpci_dist.labelling.models import Model, find_model, is_folder
+from textpci_dist.labelling.precision import precision_of_this_cpu
 from textpci_dist.labelling.prompts import Question
 from textpci_dist.labelling.scores import ScoreStore
 from textpci_dist.labelling.streams import Readings
@@ -33,14 +34,25 @@ def find_models(readers: Mapping[str, Reader], readings: Readings, workspace: Wo
     found = {key: find_model(*key) for key in dict.fromkeys(wanted.values())}
     for key, model in found.items():
         own = (reading for name in wanted if wanted[name] == key for reading in readings.by_stream[name])
-        if not any(_store(model, question, workspace).folder.files() for one in own for question in one.questions):
+        stores = (
+            store for one in own for asked in one.questions for store in _stores(model, asked, workspace).values()
+        )
+        if not any(store.folder.files() for store in stores):
             workspace.engine.will_need(_needs(model, workspace))
-            workspace.engine.workers_must_see([Location.of(model.name)] if Path(model.name).is_dir() else [])
+            workspace.engine.workers_must_see([Location.of(model.name)] if is_folder(model.name) else [])
     return {name: found[key] for name, key in wanted.items()}
 
 
-def _store(model: Model, question: Question, workspace: Workspace) -> ScoreStore:
-    return ScoreStore.of(workspace.private / "scores", model, question)
+def _stores(model: Model, question: Question, workspace: Workspace) -> dict[Model, ScoreStore]:
+    return {own: ScoreStore.of(workspace.private / "scores", own, question) for own in model.precisions}
+
+
+def _on_this_hardware(model: Model, workspace: Workspace) -> Model:
+    if model.dtype != "auto":
+        return model
+    if workspace.engine.pool_for(_needs(model, workspace)).gpus:
+        return replace(model, dtype="bfloat16")
+    return replace(model, dtype=workspace.engine.ask_a_worker(precision_of_this_cpu))
 
 
 def _needs(model: Model, workspace: Workspace) -> Needs:
@@ -66,7 +78,7 @@ def _labeller(model: Model, stores: Sequence[ScoreStore], gpus: int) -> Callable
     from textpci_dist.labelling.backends import load_scorer
 
     scorer = load_scorer(model, gpus=gpus)
-    if Path(model.name).is_dir() and find_model(model.name).revision != model.revision:
+    if is_folder(model.name) and find_model(model.name).revision != model.revision:
         raise InputError(f"The model in {model.name} changed during the run. Run again once it is complete.")
     for store in stores:
         store.record_libraries(versions(["torch", model.backend]))
@@ -84,46 +96,65 @@ def prompts(rows: pl.DataFrame, readings: Readings, streams: Collection[str]) ->
 
 def score_passages(
     rows: pl.DataFrame, readings: Readings, models: Mapping[str, Model], workspace: Workspace
-) -> tuple[pl.DataFrame, dict[Model, list[str]]]:
-    """The rows of `choose_passages` with a `score` and a `passage`; and the libraries behind each model's scores.
+) -> tuple[pl.DataFrame, dict[Model, dict[str, Any]]]:
+    """The rows of `choose_passages` with a `score` and a `passage`; and what each model's scores were made with.
 
     Models take turns, and each reads a prompt once.
     """
     answers: dict[Model | None, dict[Question, dict[str, float]]] = {None: {}}
-    libraries = {}
+    made_with = {}
     for model in dict.fromkeys(models.values()):
         asked = prompts(rows, readings, [name for name in models if models[name] == model])
-        stores = {question: _store(model, question, workspace) for question in asked}
-        jobs = [
-            ScoringJob(question, stores[question], group)
-            for question, passages in asked.items()
-            for group in unscored(passages, stores[question])
-        ]
-        build = partial(_labeller, model, list({job.store for job in jobs}))
-        workspace.engine.map_pool(f"Reading with {Path(model.name).name}", build, jobs, _needs(model, workspace))
-        answers[model] = {question: _all_scores(stores[question], passages) for question, passages in asked.items()}
-        libraries[model] = sorted({name for store in stores.values() for name in store.libraries()})
+        _score_the_rest(model, asked, workspace)
+        answers[model] = {}
+        used: dict[ScoreStore, str] = {}
+        for question, passages in asked.items():
+            stores = _stores(model, question, workspace)
+            found = _stored(passages, stores)
+            if found["score"].has_nulls():
+                raise RunError(
+                    "Some scores that the workers stored cannot be seen here yet, as on a slow network disk."
+                )
+            answers[model][question] = dict(zip(passages, found["score"], strict=True))
+            used |= {store: own.dtype for own, store in stores.items() if own.dtype in found["dtype"]}
+        made_with[model] = {
+            "dtype": " and ".join(sorted(set(used.values()))) or model.dtype,
+            "scored_with": sorted({name for store in used for name in store.libraries()}),
+        }
     scored = (
         own.hstack(reading.scores(own["passages"], answers[models.get(stream)]))
         for stream, reading, own in readings.parts(rows)
     )
-    return pl.concat(scored), libraries
+    return pl.concat(scored), made_with
 
 
-def _all_scores(store: ScoreStore, passages: pl.Series) -> dict[str, float]:
-    if (scores := store.lookup(passages)).has_nulls():
-        raise RunError("Some scores that the workers stored cannot be seen here yet, as can happen on a network disk.")
-    return dict(zip(passages, scores, strict=True))
+def _score_the_rest(model: Model, asked: Mapping[Question, pl.Series], workspace: Workspace) -> None:
+    groups = [
+        (question, group)
+        for question, passages in asked.items()
+        for group in unscored(passages, _stored(passages, _stores(model, question, workspace))["score"])
+    ]
+    if groups:
+        chosen = _on_this_hardware(model, workspace)
+        jobs = [ScoringJob(one, _stores(chosen, one, workspace)[chosen], group) for one, group in groups]
+        build = partial(_labeller, chosen, list({job.store for job in jobs}))
+        workspace.engine.map_pool(f"Reading with {Path(model.name).name}", build, jobs, _needs(chosen, workspace))
 
 
-def unscored(passages: pl.Series, store: ScoreStore) -> list[list[str]]:
-    """The unscored passages, in groups of like length.
+def _stored(passages: pl.Series, stores: Mapping[Model, ScoreStore]) -> pl.DataFrame:
+    """Each passage's `score` in the first store that has one, and that store's `dtype`."""
+    scores = pl.DataFrame({own.dtype: store.lookup(passages) for own, store in stores.items()})
+    dtypes = (pl.when(pl.col(dtype).is_not_null()).then(pl.lit(dtype)) for dtype in scores.columns)
+    return scores.select(score=pl.coalesce(pl.all()), dtype=pl.coalesce(dtypes))
+
+
+def unscored(passages: pl.Series, scores: pl.Series) -> list[list[str]]:
+    """Those of the distinct `passages` whose score is null, in groups of like length.
 
     The groups are cut before the scored ones are taken out, and without regard to shards or workers. So a
     resumed run forms the same batches as an undisturbed one, and gets the same scores to the last bit.
     """
-    distinct = passages.unique().to_frame().sort(pl.col("passage").str.len_bytes(), "passage")
-    distinct = distinct.with_columns(score=store.lookup(distinct["passage"]))
+    distinct = pl.DataFrame({"passage": passages, "score": scores}).sort(pl.col("passage").str.len_bytes(), "passage")
     size = min(MAX_JOB_PROMPTS, max(MIN_JOB_PROMPTS, len(distinct) // JOBS_WANTED))
     groups = (group.filter(pl.col("score").is_null())["passage"].to_list() for group in distinct.iter_slices(size))
     return [group for group in groups if group]

@@ -8,8 +8,9 @@ from scipy.special import logsumexp
 from transformers import AutoModelForSequenceClassification
 
 from textpci_dist.errors import InputError
+from textpci_dist.labelling.forward import like_batches
 from textpci_dist.labelling.models import Model
-from textpci_dist.labelling.networks import in_batches, like_batches, load_network
+from textpci_dist.labelling.networks import in_batches, load_network
 from textpci_dist.labelling.prompts import SIGN_PROMPT, Question, as_plain_tokens, token_limit
 from textpci_dist.labelling.scorer import Scorer
 from textpci_dist.study.reading import DEFAULT_PROMPT

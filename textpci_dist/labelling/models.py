@@ -2,13 +2,16 @@
 
 import json
 import os
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Literal
 
 from textpci_dist.errors import InputError
+from textpci_dist.labelling.precision import PRECISIONS, Precision
 from textpci_dist.store.keys import fingerprint
-from textpci_dist.store.location import Location
+from textpci_dist.store.location import S3, Location
 
 # Safetensors only: a pickled checkpoint can run code.
 _FILES = ["*.json", "*.safetensors", "*.model", "*.txt", "*.jinja"]
@@ -21,29 +24,61 @@ class Model:
     name: str
     revision: str
     backend: Literal["transformers", "vllm"] = "transformers"
-    dtype: Literal["float32", "bfloat16"] = "float32"
+    dtype: Precision | Literal["auto"] = "float32"
 
     def folder(self) -> Path:
-        return Path(self.name) if Path(self.name).is_dir() else _snapshot(self.name, self.revision)
+        if self.name.startswith(S3):
+            return _copied_from_s3(self)
+        return Path(self.name) if is_folder(self.name) else _snapshot(self.name, self.revision)
+
+    @property
+    def precisions(self) -> list["Model"]:
+        """This model in each precision whose scores will do, the highest first."""
+        return [replace(self, dtype=dtype) for dtype in PRECISIONS if self.dtype in (dtype, "auto")]
 
     def memory_bytes(self) -> int:
         """Roughly what the loaded model takes, supposing that its weights are stored in half precision."""
         stored = sum(file.stat().st_size for file in self.folder().glob("*.safetensors"))
-        return stored * (2 if self.dtype == "float32" else 1) + (1 << 30)
+        return stored * (1 if self.dtype == "bfloat16" else 2) + (1 << 30)
 
 
 def find_model(
     name: str,
     backend: Literal["transformers", "vllm"] = "transformers",
-    dtype: Literal["float32", "bfloat16"] = "float32",
+    dtype: Precision | Literal["auto"] = "float32",
 ) -> Model:
     """The model with this hub name or in this folder. The hub is contacted only if it is not cached."""
     check_name(name, backend)
-    if not Path(name).is_dir():
+    if not is_folder(name):
         _check_files(name, folder := _snapshot(name, None), backend)
         return Model(name, folder.name, backend, dtype)
-    files = sorted(file for pattern in _FILES for file in Path(name).glob(pattern))
-    return Model(name, fingerprint({file.name: Location.of(file).digest() for file in files}), backend, dtype)
+    model = Model(name, _revision(Location.of(name)), backend, dtype)
+    _check_files(name, model.folder(), backend)
+    return model
+
+
+def is_folder(name: str) -> bool:
+    return name.startswith(S3) or Path(name).is_dir()
+
+
+def _files_in(folder: Location) -> list[Location]:
+    return [file for file in folder.files() if any(fnmatch(file.name, pattern) for pattern in _FILES)]
+
+
+def _revision(folder: Location) -> str:
+    return fingerprint({file.name: file.digest() for file in _files_in(folder)})
+
+
+def _copied_from_s3(model: Model) -> Path:
+    """The libraries load only from a disk, so each machine keeps a copy beside the hub's models."""
+    from huggingface_hub import cached_assets_path
+
+    copy = cached_assets_path("textpci_dist", "models", model.revision)
+    for file in _files_in(Location.of(model.name)):
+        if not (copy / file.name).exists():
+            with file.stream() as source, Location.of(copy / file.name).writing() as target:
+                shutil.copyfileobj(source, target)
+    return copy
 
 
 def check_name(name: str, backend: str) -> None:

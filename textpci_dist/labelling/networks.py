@@ -1,7 +1,8 @@
 """Loading a network with transformers, and running it over prompts in batches."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,13 @@ import torch
 import transformers
 from threadpoolctl import threadpool_limits
 
+from textpci_dist.labelling.forward import answering_in_float32, in_halves_if_need_be
 from textpci_dist.labelling.scorer import Scorer
-
-# Tokens in a batch.
-CPU_TOKENS, GPU_TOKENS = 512, 16_384
 
 
 def load_network(kind: Any, scorer: Scorer, gpus: int) -> Any:
+    if gpus and not torch.cuda.is_available():
+        raise ValueError("its machine declares a GPU that torch cannot use. Install CUDA's torch, or give --gpus 0")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     network, loading = kind.from_pretrained(
@@ -28,7 +29,7 @@ def load_network(kind: Any, scorer: Scorer, gpus: int) -> Any:
     if loading["missing_keys"]:
         # transformers would fill them with random numbers and carry on.
         raise ValueError(f"its files lack weights, such as {min(loading['missing_keys'])}")
-    return network.to("cuda" if gpus else "cpu").eval()
+    return answering_in_float32(network.to("cuda" if gpus else "cpu").eval())
 
 
 def in_batches(step: Callable[[list[int]], np.ndarray], batches: Iterable[list[int]], device: Any) -> np.ndarray:
@@ -38,20 +39,7 @@ def in_batches(step: Callable[[list[int]], np.ndarray], batches: Iterable[list[i
     threads = ThreadPoolExecutor(cores if device.type == "cpu" else 1, "", torch.set_num_threads, (1,))
     try:
         with threadpool_limits(1, "blas"), threads:
-            rows = np.concatenate(list(threads.map(step, batches)), dtype=float)
+            rows = np.concatenate(list(threads.map(partial(in_halves_if_need_be, step), batches)), dtype=float)
     finally:
         torch.set_num_threads(cores)
     return rows[np.argsort(np.concatenate(batches))]
-
-
-def like_batches(lengths: list[int], device: Any) -> Iterator[list[int]]:
-    """Prompts of like length together, so that little of the token budget goes on padding."""
-    budget = CPU_TOKENS if device.type == "cpu" else GPU_TOKENS
-    batch: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if batch and (len(batch) + 1) * lengths[index] > budget:
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch

@@ -15,13 +15,19 @@ OFFLINE = {
     "VLLM_HOST_IP": "127.0.0.1",
     "VLLM_HAS_FLASHINFER_CUBIN": "1",
 }
+SELF_CONTAINED = {
+    # That sampler is compiled on first use, with nvcc.
+    "VLLM_USE_FLASHINFER_SAMPLER": "0",
+    # An engine in another process reports a failed start only as "See root cause above".
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+}
 # vLLM sets memory aside for the longest prompt that it might meet.
 MAX_PROMPT_TOKENS = 4095
 
 
 class VllmScorer(LanguageModel):
     def __init__(self, model: Model, gpus: int = 1, **engine_options: Any) -> None:
-        os.environ.update(OFFLINE)
+        os.environ.update(OFFLINE | SELF_CONTAINED)
         super().__init__(model)
         from vllm import LLM
 

@@ -1,62 +1,80 @@
 """Notes, converted once to Parquet shards. All of one patient's notes lie in one shard."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 import polars as pl
 
+from textpci_dist.schemas import NOTE
 from textpci_dist.sources.note_index import note_index, with_text
 from textpci_dist.store.location import Location
 from textpci_dist.store.pieces import Piece, to_make
 
-MAX_SHARDS = 512
+MAX_SHARDS, MAX_PARTS = 512, 64
+_NOTES_A_PART = 10**12
 _UNCOMPRESSED = ("sv", "json", "jsonl", ".txt")
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """A folder of shards with an index, which holds all but the text and is written last."""
+    """A folder of shards with an index, which holds all but the text and is written last.
+
+    The input is converted in parts, side by side. Each part has its own file for a shard, and a note's number says
+    which part holds it.
+    """
 
     index_piece: Piece
 
     def is_sound(self) -> bool:
-        return not (to_make([self.index_piece]) or to_make(map(self._shard, self.index()["shard"].unique())))
+        return not (to_make([self.index_piece]) or to_make(self._pieces_of(self.index())))
 
     def index(self) -> pl.DataFrame:
         return self.index_piece.read()
 
     def texts(self, shard: int, notes: pl.DataFrame) -> pl.DataFrame:
         """These rows of the index, in their order, with their text."""
-        return with_text(notes, self._shard(shard).read())
+        stored = (piece.read() for piece in self._pieces_of(notes.with_columns(shard=shard)))
+        return with_text(notes, pl.concat([NOTE.to_frame().select("note", "text"), *stored]))
 
-    def write(self, batches: Iterable[pl.DataFrame], shards: int) -> None:
-        index = note_index(self._written(batches, shards))
-        self.index_piece.write(index.with_columns(shard=_shard_of(index["patient"], shards)))
-
-    def _written(self, batches: Iterable[pl.DataFrame], shards: int) -> Iterator[pl.DataFrame]:
-        """Each batch, once its text is in the shards."""
+    def write_part(self, part: int, batches: Iterable[pl.DataFrame], shards: int) -> pl.DataFrame:
+        """Store the text of these notes, and return the rest of them for `write_index`."""
         from pyarrow import parquet
 
         writers: dict[int, parquet.ParquetWriter] = {}
+        rows = [NOTE.to_frame().drop("text")]
         with ExitStack() as open_files:
             for batch in batches:
-                for (shard,), part in batch.with_columns(shard=_shard_of(batch["patient"], shards)).group_by("shard"):
-                    table = part.select("note", "text").to_arrow()
+                notes = batch.with_columns(pl.col("note") + part * _NOTES_A_PART)
+                for (shard,), own in notes.with_columns(shard=_shard_of(notes["patient"], shards)).group_by("shard"):
+                    table = own.select("note", "text").to_arrow()
                     if shard not in writers:
-                        stream = open_files.enter_context(self._shard(shard).file.writing())
+                        stream = open_files.enter_context(self._piece(part, shard).file.writing())
                         settings = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
                         writers[shard] = open_files.enter_context(
                             parquet.ParquetWriter(stream, table.schema, **settings)
                         )
                     writers[shard].write_table(table)
-                yield batch
+                rows.append(notes.drop("text"))
         for shard in writers:
-            self._shard(shard).seal()
+            self._piece(part, shard).seal()
+        return pl.concat(rows)
 
-    def _shard(self, shard: int) -> Piece:
-        return Piece(self.index_piece.file.parent / f"shard-{shard:03d}.parquet")
+    def write_index(self, parts: Iterable[pl.DataFrame], shards: int) -> None:
+        index = note_index(parts)
+        patients = index["patient"].unique()
+        self.index_piece.write(
+            index.with_columns(shard=index["patient"].replace_strict(patients, _shard_of(patients, shards)))
+        )
+
+    def _pieces_of(self, notes: pl.DataFrame) -> list[Piece]:
+        rows = notes.select("shard", note="parts").explode("note") if "parts" in notes.columns else notes
+        places = rows.select(pl.col("note") // _NOTES_A_PART, "shard").unique().sort(pl.all())
+        return [self._piece(part, shard) for part, shard in places.rows()]
+
+    def _piece(self, part: int, shard: int) -> Piece:
+        return Piece(self.index_piece.file.parent / f"shard-{shard:03d}-{part:02d}.parquet")
 
 
 def shard_count(files: Iterable[Location], shard_megabytes: float) -> int:

@@ -15,7 +15,9 @@ _OF_THE_NOTE = ("category", "time", "stored", "author")
 
 def note_index(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """From rows with the columns of `schemas.NOTE`. A note of several has their numbers in `parts`, and its `glue`."""
-    rows = pl.concat([NOTE.to_frame().drop("text"), *(batch.drop("text") for batch in batches)], how="diagonal")
+    rows = pl.concat(
+        [NOTE.to_frame().drop("text"), *(batch.drop("text", strict=False) for batch in batches)], how="diagonal"
+    )
     return (_joined(rows) if rows["line"].count() else rows).drop("note_id", "line")
 
 

@@ -1,8 +1,9 @@
 """The files of notes, read as rows with the columns of `schemas.NOTE`."""
 
+import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -66,6 +67,11 @@ class NoteFiles:
             )
             for reader, roles in self.parts
         ]
+
+    def split(self, most: int) -> list["NoteFiles"]:
+        """The same files in order, as at most this many groups."""
+        size = math.ceil(len(self.parts) / most)
+        return [replace(self, parts=self.parts[first : first + size]) for first in range(0, len(self.parts), size)]
 
     def columns(self, *wanted: str) -> Iterator[pl.DataFrame]:
         for reader, roles in self.parts:

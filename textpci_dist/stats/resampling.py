@@ -9,14 +9,18 @@ from scipy.special import ndtr, stdtrit
 
 from textpci_dist.stats.influence import INDEPENDENT, Clusters
 
-# Fixed, so that rounding does not depend on how many workers share the replicates.
-BLOCK_REPLICATES = 200
+# Set by the problem alone, so that rounding does not depend on how many workers share the replicates.
+BLOCK_REPLICATES, COSTLY_BLOCK_REPLICATES = 200, 10
+# From this width, replicates gain nothing by sharing the products of their columns.
+WIDE_COLUMNS = 120
 CHUNK_ROWS = 512
 _PAIRS_AT_ONCE = 256
 
 
-def replicate_blocks(replicates: int) -> list[range]:
-    return [range(replicates)[first : first + BLOCK_REPLICATES] for first in range(0, replicates, BLOCK_REPLICATES)]
+def replicate_blocks(replicates: int, *, one_by_one: bool = False) -> list[range]:
+    """Replicates that are computed `one_by_one` go in small blocks, which spread over more workers."""
+    size = COSTLY_BLOCK_REPLICATES if one_by_one else BLOCK_REPLICATES
+    return [range(replicates)[first : first + size] for first in range(0, replicates, size)]
 
 
 def draw_counts(n: int, seed: int, replicates: range, clusters: Clusters = INDEPENDENT) -> np.ndarray:
@@ -40,8 +44,10 @@ def weighted_sums(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def weighted_grams(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """X' diag(w) X for each row w of `weights`."""
+    """X' diag(w) X for each row w of `weights`, which are not negative."""
     p = x.shape[1]
+    if p >= WIDE_COLUMNS:
+        return np.stack([_gram(x, row) for row in weights])
     left, right = np.triu_indices(p)
     sums = np.zeros((len(weights), len(left)))
     for rows in row_chunks(len(x)):
@@ -54,6 +60,14 @@ def weighted_grams(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     grams = np.empty((len(weights), p, p))
     grams[:, left, right] = grams[:, right, left] = sums
     return grams
+
+
+def _gram(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """A resample leaves out a third of the rows, and BLAS computes only half of a matrix's product with itself."""
+    drawn = np.flatnonzero(weight)
+    scaled = x[drawn]
+    scaled *= np.sqrt(weight[drawn], dtype=float)[:, None]
+    return scaled.T @ scaled
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ class Reader(Section):
     model: ModelName | None = None
     pattern: Name | None = Field(None, max_length=2000)
     backend: Literal["transformers", "vllm"] = "transformers"
-    dtype: Literal["float32", "bfloat16"] = "float32"
+    dtype: Literal["auto", "float32", "bfloat16"] = "auto"
 
     @property
     def model_name(self) -> str | None:

@@ -51,6 +51,8 @@ def _beside_the_study(path: str, info: ValidationInfo) -> str:
 
 
 def _folder_or_name(model: str, info: ValidationInfo) -> str:
+    if "://" in model:
+        return model
     folder = study_folder(info) / Path(model).expanduser()
     return str(folder) if folder.is_dir() or model.startswith((".", "~")) else model
 

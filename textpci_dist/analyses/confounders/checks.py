@@ -10,7 +10,7 @@ from textpci_dist.analyses.confounders.propensity import Propensity
 from textpci_dist.analyses.confounders.selection import Selection
 from textpci_dist.analyses.sensitivity import band, sensitivity_curve
 from textpci_dist.checks import OVERLAP, REDUNDANT_COVARIATES, SENSITIVITY_BAND, Check, Diagnostic
-from textpci_dist.results import from_log
+from textpci_dist.results import Estimate, from_log
 from textpci_dist.stats import balance as measures
 from textpci_dist.stats.cox import CoxFit
 from textpci_dist.stats.influence import Effect
@@ -210,3 +210,19 @@ def left_out(design: DiscoveryDesign, selection: Selection) -> Diagnostic | None
 
 # The checks that bear on every estimate. Each returns its finding, or None when it has nothing to say.
 ON_THE_SELECTION = [intersection, left_out]
+
+
+POSSIBLE_RANGE = Check(
+    "possible_range",
+    "Possible range",
+    "deciding",
+    "A few patients with very large weights decide this estimate.",
+    "Set an earlier `outcome.horizon`, which more patients reach.",
+)
+
+
+def possible_range(estimate: Estimate, limit: float) -> list[Diagnostic]:
+    """A difference in risks lies within 1 of zero, and one in restricted means within the horizon."""
+    if max(abs(estimate.ci_low or 0), abs(estimate.ci_high or 0)) <= limit:
+        return []
+    return [POSSIBLE_RANGE(False, "The interval reaches past what any effect could be.")]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from textpci_dist.analyses import comparability
-from textpci_dist.analyses.confounders.checks import TREATMENT_GIVEAWAY
+from textpci_dist.analyses.confounders.checks import TREATMENT_GIVEAWAY, possible_range
 from textpci_dist.analyses.confounders.design import MIN_EVENTS, DiscoveryDesign
 from textpci_dist.analyses.review import Review, is_large_enough, survival_predictors
 from textpci_dist.checks import OVERLAP, REVIEWED, SAMPLE_SIZE, Diagnostic, verdict
@@ -58,11 +58,14 @@ def beside_the_cox_model(
         x, design.treated, targets, everyone, np.ones(design.n), design.clusters, seed
     )
 
-    estimates, found = [], []
+    estimates, found, limits = [], [], {"risk_difference": 1, "rmst_difference": horizon}
     in_order = (effect for own in effects.values() for effect in own)
-    for ((method, estimand), own), effect in zip(checks.items(), in_order, strict=True):
-        row = Estimate(method, ADJUSTMENT, estimand, design.n, verdict([*own, *shared], reviewed=method == REVIEWED))
-        estimates.append(row.with_effect(effect.coefficient if effect else None))
+    for ((method, estimand), on_its_model), effect in zip(checks.items(), in_order, strict=True):
+        row = Estimate(method, ADJUSTMENT, estimand, design.n, "fail")
+        coefficient = effect.coefficient if effect else None
+        own = [*on_its_model, *possible_range(row.with_effect(coefficient), limits.get(estimand, np.inf))]
+        row = replace(row, verdict=verdict([*own, *shared], reviewed=method == REVIEWED))
+        estimates.append(row.with_effect(coefficient))
         subject = f"{method}, {ADJUSTMENT}" + f", {estimand}" * (estimand != "hazard_ratio")
         found += [replace(one, subject=subject, method=method, adjustment=ADJUSTMENT, estimand=estimand) for one in own]
     return estimates, found

@@ -13,7 +13,7 @@ from textpci_dist.stats.influence import Clusters, Effect
 from textpci_dist.stats.iv import Equations, contrasts_from_grams, inverse
 from textpci_dist.stats.mapping import Mapper
 from textpci_dist.stats.moments import MeanOutcome
-from textpci_dist.stats.resampling import draw_counts, replicate_blocks, weighted_sums
+from textpci_dist.stats.resampling import WIDE_COLUMNS, draw_counts, replicate_blocks, weighted_sums
 
 # The covariates' terms are held fixed only in arms this large, in all and for each term, and only if no outlier
 # matters: correcting for their leverage, as the jackknife does, must add under this share to the variance.
@@ -58,7 +58,11 @@ def bootstrap(
     refits: list[Callable[[np.ndarray], Draws]] = [*planned]
     refits += [partial(_linearised, cross_fitted), partial(_log_odds, ratios)]
     work = partial(_block, refits, len(planned[0].equations.v), fit.regressions.clusters, seed)
-    blocks = mapper("Bootstrap", work, replicate_blocks(replicates))
+    one_by_one = any(
+        one.equations.v.shape[1] >= WIDE_COLUMNS or not isinstance(one.equations.outcome, MeanOutcome)
+        for one in planned
+    )
+    blocks = mapper("Bootstrap", work, replicate_blocks(replicates, one_by_one=one_by_one))
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 
