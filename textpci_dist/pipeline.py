@@ -17,6 +17,7 @@ from textpci_dist.cohort.design_checks import design_checks
 from textpci_dist.errors import Faults
 from textpci_dist.estimation import Estimation
 from textpci_dist.features.feature import Feature, Measured
+from textpci_dist.features.scoring import Prompts
 from textpci_dist.report.folder import refuse_outputs_as_inputs
 from textpci_dist.results import Results
 from textpci_dist.sample import Sample
@@ -148,6 +149,14 @@ def _keep_eligible(cohort: Cohort, task: Task[Analysis], study: Study) -> Cohort
 
 def prepare(study: Study, tasks: Sequence[Task[Analysis]], workspace: Workspace, until: str = STAGES[-1]) -> Prepared:
     """Do the stages before estimation, or those up to `until`."""
+    prepared = before_labelling(study, tasks, workspace, until)
+    will_label = prepared.measured and STAGES.index(until) >= STAGES.index("labelling")
+    return labelled(prepared, workspace) if will_label else prepared
+
+
+def before_labelling(
+    study: Study, tasks: Sequence[Task[Analysis]], workspace: Workspace, until: str = STAGES[-1]
+) -> Prepared:
     draft, features, stages = Draft(study), features_of(study, tasks), STAGES[: STAGES.index(until) + 1]
     with workspace.timing("ingest"):
         table, files = ingest.read_patients(study, draft.faults, workspace)
@@ -177,9 +186,6 @@ def prepare(study: Study, tasks: Sequence[Task[Analysis]], workspace: Workspace,
                 for name, own in features.items()
             }
             prepared = replace(prepared, measured=measured)
-    if "labelling" in stages:
-        with workspace.timing("labelling"):
-            prepared = _labelled(prepared, workspace)
     return replace(prepared, inputs=inputs, corpus=corpus)
 
 
@@ -189,12 +195,27 @@ def _digests(files: Iterable[InputFile], workspace: Workspace) -> dict[InputFile
     return digests
 
 
-def _labelled(prepared: Prepared, workspace: Workspace) -> Prepared:
-    analysed, measured = list(prepared.analysed()), {}
-    for name, own in prepared.measured.items():
-        needed = pl.concat(cohort.patients["patient"] for task, cohort, *_ in analysed if task.analysis.name == name)
-        measured[name] = [one.label(needed, workspace) for one in own]
+def labelled(prepared: Prepared, workspace: Workspace) -> Prepared:
+    with workspace.timing("labelling"):
+        needed = _patients_by_analysis(prepared)
+        measured = {
+            name: [one.label(needed[name], workspace) for one in own] for name, own in prepared.measured.items()
+        }
     return replace(prepared, measured=measured)
+
+
+def unscored(prepared: Prepared, workspace: Workspace) -> list[Prompts]:
+    needed = _patients_by_analysis(prepared)
+    measured = ((name, one) for name, own in prepared.measured.items() for one in own)
+    return [prompts for name, one in measured for prompts in one.unscored(needed[name], workspace)]
+
+
+def _patients_by_analysis(prepared: Prepared) -> dict[str, pl.Series]:
+    analysed = list(prepared.analysed()) if prepared.measured else []
+    return {
+        name: pl.concat(cohort.patients["patient"] for task, cohort, *_ in analysed if task.analysis.name == name)
+        for name in prepared.measured
+    }
 
 
 def estimate(study: Study, jobs: Iterable[Job], mapper: Mapper) -> Results:

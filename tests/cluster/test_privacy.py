@@ -138,7 +138,8 @@ def test_a_model_folder_on_s3_is_the_same_model(bucket, tmp_path):
     fs.copy_files(str(folder), "lab/model", destination_filesystem=s3)
     program = f"""
 from textpci_dist import score_notes
-print(*(score_notes("Has gout.", condition="gout", model=model)["score"][0] for model in ("s3://lab/model", "{folder}")))
+for model in ("s3://lab/model", "{folder}"):
+    print(score_notes("Has gout.", condition="gout", model=model)["score"][0])
 """
     environment = os.environ | account | {"HF_ASSETS_CACHE": str(tmp_path / "copies")}
     from_s3, from_here = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True).split()

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,7 +10,10 @@ from tests.reference.cohort import reference_cohort
 from tests.stats.test_against_r import R
 from tests.support import diagnostic, primary, survival_frame
 from textpci_dist import InputError, find_confounders
+from textpci_dist.analyses.confounders.checks import possible_range
 from textpci_dist.analyses.confounders.propensity import MODELS, best, fit_propensity
+from textpci_dist.checks import verdict
+from textpci_dist.results import Estimate
 from textpci_dist.stats.balance import e_value
 from textpci_dist.stats.cox import fit_cox
 from textpci_dist.stats.lasso import Lasso
@@ -312,3 +317,9 @@ def test_a_competing_event_is_not_censoring():
     assert abs(row["estimate"] - truth) < 2.5 * row["se"]
     last = results.tables["curves"].filter(adjustment="structured").row(-1, named=True)
     assert last["control"] - last["treated"] == pytest.approx(truth, abs=0.03)
+
+
+def test_an_interval_that_no_effect_could_reach_fails():
+    row = Estimate("doubly_robust", "struct+union", "risk_difference", 458, "unverified")
+    wild, possible = (replace(row, ci_low=low, ci_high=0.4) for low in (-1.9, -0.9))
+    assert (verdict(possible_range(wild, 1)), possible_range(possible, 1)) == ("fail", [])

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,7 @@ from tests.support import (
 )
 from textpci_dist import rank_streams, run, sweep
 from textpci_dist.cli import main
+from textpci_dist.engine.engine import Engine
 
 PATIENTS, NOTES = text_tables(4000)
 
@@ -33,7 +35,10 @@ def swept(shared_ray, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sweep")
     streams = {"clinic": {}, "<b>=absent": {"proximal.w.1.categories": ["Echo"]}}
     grid = {"proximal.condition": ["diabetes", ["diabetes", "a sprained ankle"]], "seed": [0, 1], "streams": streams}
-    return folder, sweep(write_text_study(folder, (PATIENTS, NOTES), sweep=grid), folder / "out", progress=False)
+    with patch.object(Engine, "map_pool", autospec=True, side_effect=Engine.map_pool) as pools:
+        table = sweep(write_text_study(folder, (PATIENTS, NOTES), sweep=grid), folder / "out", progress=False)
+    assert pools.call_count == 1, "the model is loaded once for all cells"
+    return folder, table
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from textpci_dist.api.display import sections_of
 from textpci_dist.api.manifest import describe, manifest
 from textpci_dist.errors import InputError, RunError, describe_without_data
 from textpci_dist.estimation import Estimation
+from textpci_dist.features.scoring import Prompts, score_together
 from textpci_dist.report.section import ReportSection
 from textpci_dist.report.sweep import publish_sweep
 from textpci_dist.stats.mapping import in_this_process
@@ -55,7 +56,7 @@ def sweep(study: str | os.PathLike[str], out: str | os.PathLike[str], **resource
     ended: list[list[ReportSection] | str] = []
     with open_workspace(out, **resources) as workspace:
         for first in range(0, len(cells), CELLS_AT_ONCE):
-            group = [_or_fault(_prepare, cell, workspace) for cell in cells[first : first + CELLS_AT_ONCE]]
+            group = _prepare_together(cells[first : first + CELLS_AT_ONCE], workspace)
             records += [{} if isinstance(cell, str) else cell.record for cell in group]
             with workspace.timing("estimation"):
                 ended += _estimate(group, workspace)
@@ -76,12 +77,36 @@ def _without_paths(error: str, cell: Cell) -> str:
     return re.sub(r"(?<![\w.`'\"%])(?:s3:/)?/[^/:,]+/.*?(?=[:,']|\. |\.?$)", "a file or folder", error)
 
 
+def _prepare_together(cells: Sequence[Cell], workspace: Workspace) -> list[_Ready | str]:
+    """A cell that needs a model waits for the rest, so that each model is loaded once for all of them."""
+    first = [_or_fault(_prepare_unless_unscored, cell, workspace) for cell in cells]
+    with workspace.timing("labelling"):
+        score_together([prompts for own in first if isinstance(own, list) for prompts in own], workspace)
+    return [
+        _or_fault(_prepare, cell, workspace) if isinstance(own, list) else own
+        for cell, own in zip(cells, first, strict=True)
+    ]
+
+
+def _prepare_unless_unscored(cell: Cell, workspace: Workspace) -> _Ready | list[Prompts]:
+    prepared = _before_labelling(cell, workspace)
+    return pipeline.unscored(prepared, workspace) or _ready(prepared, workspace)
+
+
 def _prepare(cell: Cell, workspace: Workspace) -> _Ready:
+    return _ready(_before_labelling(cell, workspace), workspace)
+
+
+def _before_labelling(cell: Cell, workspace: Workspace) -> pipeline.Prepared:
     if isinstance(cell.study, InputError):
         raise cell.study
-    prepared = pipeline.prepare(cell.study, plan(cell.study), workspace)
+    return pipeline.before_labelling(cell.study, plan(cell.study), workspace)
+
+
+def _ready(unlabelled: pipeline.Prepared, workspace: Workspace) -> _Ready:
+    prepared = pipeline.labelled(unlabelled, workspace)
     prepared.require_unchanged_inputs()
-    return _Ready(cell.study, list(prepared.jobs(workspace.results)), describe(prepared))
+    return _Ready(prepared.study, list(prepared.jobs(workspace.results)), describe(prepared))
 
 
 def _estimate(cells: Sequence[_Ready | str], workspace: Workspace) -> list[list[ReportSection] | str]:

@@ -90,6 +90,10 @@ class ScoredConditions(Measured):
         used = self.made_with or {}
         return {name: vars(model) | used.get(model, {"scored_with": []}) for name, model in self.models.items()}
 
+    def unscored(self, patients: pl.Series, workspace: Workspace) -> list[scoring.Prompts]:
+        needed = self.rows.filter(pl.col("patient").is_in(patients.implode()))
+        return list(scoring.unscored_prompts(needed, self.feature.readings, self.models, workspace))
+
     def label(self, patients: pl.Series, workspace: Workspace) -> Self:
         needed = self.rows.filter(pl.col("patient").is_in(patients.implode()))
         scored, made_with = scoring.score_passages(needed, self.feature.readings, self.models, workspace)

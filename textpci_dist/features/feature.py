@@ -9,6 +9,7 @@ import polars as pl
 from textpci_dist.checks import Diagnostic
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import Faults
+from textpci_dist.features.scoring import Prompts
 from textpci_dist.results import Results
 from textpci_dist.sample import Sample
 from textpci_dist.sources.corpus import Corpus
@@ -45,6 +46,10 @@ class Measured(ABC):
     def keep_measured(self, cohort: Cohort) -> Cohort:
         """Drop the patients whose notes turned out to give no value."""
         return cohort
+
+    def unscored(self, patients: pl.Series, workspace: Workspace) -> list[Prompts]:
+        """What `label` would have a model read."""
+        return []
 
     def label(self, patients: pl.Series, workspace: Workspace) -> Self:
         """Do what needs a language model, for just these patients, since it is costly."""

@@ -1,16 +1,17 @@
 """From streams of notes to a score for each patient and proxy."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 from textpci_dist.engine.pools import MAX_THREADS_A_MODEL, Needs
-from textpci_dist.errors import InputError, RunError
+from textpci_dist.errors import InputError, RunError, TextPCIError
 from textpci_dist.labelling.models import Model, find_model, is_folder
 from textpci_dist.labelling.precision import precision_of_this_cpu
 from textpci_dist.labelling.prompts import Question
@@ -60,6 +61,12 @@ def _needs(model: Model, workspace: Workspace) -> Needs:
     return Needs(1 if gpus is None and model.backend == "vllm" else gpus, MAX_THREADS_A_MODEL, model.memory_bytes())
 
 
+class Prompts(NamedTuple):
+    model: Model
+    question: Question
+    passages: pl.Series
+
+
 @dataclass(frozen=True)
 class ScoringJob:
     question: Question
@@ -92,6 +99,26 @@ def prompts(rows: pl.DataFrame, readings: Readings, streams: Collection[str]) ->
         for question in reading.questions if stream in streams else ():
             asked[question].append(own["passages"].explode().drop_nulls().alias("passage"))
     return {question: pl.concat(passages).unique() for question, passages in asked.items()}
+
+
+def unscored_prompts(
+    rows: pl.DataFrame, readings: Readings, models: Mapping[str, Model], workspace: Workspace
+) -> Iterator[Prompts]:
+    """Each model's questions for which some passage has no score yet."""
+    for model in dict.fromkeys(models.values()):
+        for question, passages in prompts(rows, readings, [name for name in models if models[name] == model]).items():
+            if _stored(passages, _stores(model, question, workspace))["score"].has_nulls():
+                yield Prompts(model, question, passages)
+
+
+def score_together(wanted: Sequence[Prompts], workspace: Workspace) -> None:
+    """Score the prompts of several studies, loading each model once. A study meets its model's fault by itself."""
+    by_model: dict[Model, dict[Question, list[pl.Series]]] = defaultdict(lambda: defaultdict(list))
+    for model, question, passages in wanted:
+        by_model[model][question].append(passages)
+    for model, asked in by_model.items():
+        with suppress(TextPCIError):
+            _score_the_rest(model, {question: pl.concat(own).unique() for question, own in asked.items()}, workspace)
 
 
 def score_passages(
