@@ -22,7 +22,8 @@ def clean_up_after(folders: list[str]) -> None:
     sys.stdin.read()
     ray = []
     for process in psutil.process_iter():
-        with suppress(psutil.Error):
+        # Reading a process as it dies can fail in many ways, and none may spare the rest.
+        with suppress(Exception):
             if _belongs(process, folders[0]):
                 process.kill()
                 ray.append(process)

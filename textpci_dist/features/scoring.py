@@ -48,9 +48,13 @@ def _stores(model: Model, question: Question, workspace: Workspace) -> dict[Mode
     return {own: ScoreStore.of(workspace.private / "scores", own, question) for own in model.precisions}
 
 
-def _on_this_hardware(model: Model, workspace: Workspace) -> Model:
+def _in_one_precision(model: Model, questions: Collection[Question], workspace: Workspace) -> Model:
     if model.dtype != "auto":
         return model
+    # Scoring goes on as it began, so that a resumed or repaired run gives the numbers of an undisturbed one.
+    for own in model.precisions:
+        if any(_stores(own, question, workspace)[own].folder.exists() for question in questions):
+            return own
     if workspace.engine.pool_for(_needs(model, workspace)).gpus:
         return replace(model, dtype="bfloat16")
     return replace(model, dtype=workspace.engine.ask_a_worker(precision_of_this_cpu))
@@ -162,7 +166,7 @@ def _score_the_rest(model: Model, asked: Mapping[Question, pl.Series], workspace
         for group in unscored(passages, _stored(passages, _stores(model, question, workspace))["score"])
     ]
     if groups:
-        chosen = _on_this_hardware(model, workspace)
+        chosen = _in_one_precision(model, asked, workspace)
         jobs = [ScoringJob(one, _stores(chosen, one, workspace)[chosen], group) for one, group in groups]
         build = partial(_labeller, chosen, list({job.store for job in jobs}))
         workspace.engine.map_pool(f"Reading with {Path(model.name).name}", build, jobs, _needs(chosen, workspace))

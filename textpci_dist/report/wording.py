@@ -158,7 +158,7 @@ def band(results: Results) -> str:
     null = 1 if row["estimand"] == "hazard_ratio" else 0
     return (
         f"If the notes measure the confounder as badly as real notes can, the effect could be anywhere from "
-        f"{interval(low, high)}, which {'includes' if low <= null <= high else 'still excludes'} no effect."
+        f"{interval(low, high)}, which {'includes' if low <= null <= high else 'still rules out'} a null effect."
     )
 
 
