@@ -5,9 +5,12 @@ It is run as a script, so that it imports nothing of the package.
 
 import shutil
 import sys
+import time
 from contextlib import suppress
 
 import psutil
+
+_SEARCHES, _PAUSE_SECONDS = 4, 0.4
 
 
 def _belongs(process: psutil.Process, home: str) -> bool:
@@ -20,14 +23,13 @@ def _belongs(process: psutil.Process, home: str) -> bool:
 def clean_up_after(folders: list[str]) -> None:
     # The driver holds the other end, so this returns once it has gone, however it went.
     sys.stdin.read()
-    ray = []
-    for process in psutil.process_iter():
-        # Reading a process as it dies can fail in many ways, and none may spare the rest.
-        with suppress(Exception):
-            if _belongs(process, folders[0]):
-                process.kill()
-                ray.append(process)
-    psutil.wait_procs(ray, timeout=2)
+    for _ in range(_SEARCHES):
+        for process in psutil.process_iter():
+            # Reading a process whose peers are dying can fail in many ways. The next search then finds it.
+            with suppress(Exception):
+                if _belongs(process, folders[0]):
+                    process.kill()
+        time.sleep(_PAUSE_SECONDS)
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)
 
