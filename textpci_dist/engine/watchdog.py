@@ -3,33 +3,41 @@
 It is run as a script, so that it imports nothing of the package.
 """
 
+import os
+import select
 import shutil
 import sys
-import time
 from contextlib import suppress
 
 import psutil
 
-_SEARCHES, _PAUSE_SECONDS = 4, 0.4
+_LOOK_EVERY_SECONDS = 1
 
 
-def _belongs(process: psutil.Process, home: str) -> bool:
-    """One that has given itself a title has overwritten its environment, and is known by its log files."""
-    if process.name().startswith("ray::"):
-        return any(file.path.startswith(f"{home}/") for file in process.open_files())
-    return process.environ().get("HOME") == home
+def _with_descendants(processes: list[psutil.Process], home: str) -> set[psutil.Process]:
+    """Those that have this home, as only Ray's do, and all that they have started."""
+    found: set[psutil.Process] = set()
+    for process in processes:
+        with suppress(psutil.Error, OSError):
+            if process.environ().get("HOME") == home:
+                found |= {process, *process.children(recursive=True)}
+    return found
 
 
 def clean_up_after(folders: list[str]) -> None:
-    # The driver holds the other end, so this returns once it has gone, however it went.
-    sys.stdin.read()
-    for _ in range(_SEARCHES):
-        for process in psutil.process_iter():
-            # Reading a process whose peers are dying can fail in many ways. The next search then finds it.
-            with suppress(Exception):
-                if _belongs(process, folders[0]):
-                    process.kill()
-        time.sleep(_PAUSE_SECONDS)
+    # Ray's agents overwrite their environment, so they can be known only while their parent lives.
+    driver = psutil.Process(os.getppid())
+    ray: set[psutil.Process] = set()
+    # The driver holds the other end, which closes once it has gone, however it went.
+    while not select.select([sys.stdin], [], [], _LOOK_EVERY_SECONDS)[0]:
+        with suppress(psutil.Error):
+            ray = {process for process in ray if process.is_running()}
+            ray |= _with_descendants([child for child in driver.children() if child.name() == "raylet"], folders[0])
+    ray |= _with_descendants(list(psutil.process_iter()), folders[0])
+    for process in ray:
+        with suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(ray, timeout=2)
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)
 
