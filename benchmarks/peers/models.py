@@ -53,8 +53,8 @@ class Generator:
 
 
 def _same_labels(ours: np.ndarray, peer: np.ndarray) -> str:
-    differing = np.sum((ours > 0.5) != (peer > 0.5))
-    return f"{within(np.abs(ours - peer).max(), 0.05, 'scores')}; {differing} of {len(ours)} labels differ"
+    within(np.mean((ours > 0.5) != (peer > 0.5)), 0.01, "labels")
+    return within(np.abs(ours - peer).max(), 0.05, "scores")
 
 
 def scoring() -> Iterator[Contest]:
