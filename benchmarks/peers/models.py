@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 from peers.reports import reports
 from textpci_dist import score_notes
-from textpci_dist.features.scoring import ScoringJob, score_job, unscored
+from textpci_dist.features.scoring import ScoringJob, like_passages, score_job
 from textpci_dist.labelling.backends import load_scorer
 from textpci_dist.labelling.models import find_model
 from textpci_dist.labelling.passages import FirstWindow, JoinedPassages
@@ -105,8 +105,8 @@ def against_the_bare_engine(scorer: Scorer, sizes: Sequence[int]) -> Iterator[Co
     def stage(texts: list[str]) -> np.ndarray:
         with tempfile.TemporaryDirectory() as folder:
             store = ScoreStore(Location.of(folder))
-            for passages in unscored(pl.Series(texts), store.lookup(texts)):
-                score_job(scorer, ScoringJob(QUESTION, store, passages))
+            for passages in like_passages(pl.Series(texts)):
+                score_job(scorer, ScoringJob({QUESTION: passages}, {QUESTION: store}))
             return store.lookup(texts).to_numpy()
 
     def bare(prompts: list[list[int]]) -> np.ndarray:

@@ -150,3 +150,11 @@ def test_a_batch_that_runs_out_of_memory_is_halved():
     assert in_halves_if_need_be(partial(step, most=2), list(range(9))).tolist() == list(range(9))
     with pytest.raises(RunError, match="does not fit"):
         in_halves_if_need_be(partial(step, most=0), [0, 1])
+
+
+@pytest.mark.parametrize("name", [SMALL_T5, SMALL_DECODER, DEFAULT_MODEL])
+def test_questions_asked_together_get_the_scores_of_each_alone(name):
+    long = [f"Seen {visits} times for {'gout and diabetes, ' * visits}" for visits in (30, 2, 17, 9)]
+    asked = {QUESTION: TEXTS + long, Question("a sprained ankle"): long[::-1] + TEXTS[1:2] * 2, Question("gout"): []}
+    for question, scores in scorer(name).score_together(asked).items():
+        assert scores == pytest.approx(scorer(name).score(question, asked[question]), abs=1e-4)

@@ -69,7 +69,8 @@ def score_notes(
     if stream.model_name:
         scorer = _scorer(find_model(stream.model_name, stream.backend, stream.dtype))
         passages = rows["passages"].explode().drop_nulls().unique().sort().to_list()
-        answers = {one: dict(zip(passages, scorer.score(one, passages), strict=True)) for one in reading.questions}
+        scores = scorer.score_together(dict.fromkeys(reading.questions, passages))
+        answers = {question: dict(zip(passages, own, strict=True)) for question, own in scores.items()}
     return reading.scores(rows["passages"], answers)
 
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from textpci_dist.engine.pools import MAX_THREADS_A_MODEL, Needs
 from textpci_dist.errors import InputError, RunError, TextPCIError
-from textpci_dist.labelling.models import Model, find_model, is_folder
+from textpci_dist.labelling.models import Model, find_model, is_decoder, is_folder
 from textpci_dist.labelling.precision import precision_of_this_cpu
 from textpci_dist.labelling.prompts import Question
 from textpci_dist.labelling.scores import ScoreStore
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from textpci_dist.labelling.scorer import Scorer
 
 # A job is the most that a crash can lose. Large studies get larger jobs, to keep a GPU busy.
-MIN_JOB_PROMPTS, MAX_JOB_PROMPTS, JOBS_WANTED = 64, 4096, 64
+MIN_JOB_PASSAGES, MAX_JOB_PASSAGES, JOBS_WANTED = 64, 4096, 64
 
 
 def find_models(readers: Mapping[str, Reader], readings: Readings, workspace: Workspace) -> dict[str, Model]:
@@ -73,15 +73,15 @@ class Prompts(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoringJob:
-    question: Question
-    store: ScoreStore
-    passages: list[str]
+    asked: Mapping[Question, list[str]]
+    stores: Mapping[Question, ScoreStore]
 
 
 def score_job(scorer: "Scorer", job: ScoringJob) -> None:
     # Ray runs a job again if its worker died between writing and saying so.
-    if not job.store.has_added(job.passages):
-        job.store.add(job.passages, scorer.score(job.question, job.passages))
+    if not all(job.stores[question].has_added(passages) for question, passages in job.asked.items()):
+        for question, scores in scorer.score_together(job.asked).items():
+            job.stores[question].add(job.asked[question], scores)
 
 
 def _labeller(model: Model, stores: Sequence[ScoreStore], gpus: int) -> Callable[[ScoringJob], None]:
@@ -160,16 +160,24 @@ def score_passages(
 
 
 def _score_the_rest(model: Model, asked: Mapping[Question, pl.Series], workspace: Workspace) -> None:
-    groups = [
-        (question, group)
+    unscored = {
+        question: set(passages.filter(_stored(passages, _stores(model, question, workspace))["score"].is_null()))
         for question, passages in asked.items()
-        for group in unscored(passages, _stored(passages, _stores(model, question, workspace))["score"])
-    ]
-    if groups:
-        chosen = _in_one_precision(model, asked, workspace)
-        jobs = [ScoringJob(one, _stores(chosen, one, workspace)[chosen], group) for one, group in groups]
-        build = partial(_labeller, chosen, list({job.store for job in jobs}))
-        workspace.engine.map_pool(f"Reading with {Path(model.name).name}", build, jobs, _needs(chosen, workspace))
+    }
+    if not any(unscored.values()):
+        return
+    chosen = _in_one_precision(model, asked, workspace)
+    stores = {question: _stores(chosen, question, workspace)[chosen] for question in asked if unscored[question]}
+    # Only a decoder reads a passage before it meets the question, and so can read it once for them all.
+    together = [list(asked)] if is_decoder(model.folder()) else [[question] for question in asked]
+    jobs = []
+    for questions in together:
+        for group in like_passages(pl.concat(asked[question] for question in questions).unique()):
+            left = {question: [one for one in group if one in unscored[question]] for question in questions}
+            if any(left.values()):
+                jobs.append(ScoringJob({question: own for question, own in left.items() if own}, stores))
+    build = partial(_labeller, chosen, list(stores.values()))
+    workspace.engine.map_pool(f"Reading with {Path(model.name).name}", build, jobs, _needs(chosen, workspace))
 
 
 def _stored(passages: pl.Series, stores: Mapping[Model, ScoreStore]) -> pl.DataFrame:
@@ -179,13 +187,12 @@ def _stored(passages: pl.Series, stores: Mapping[Model, ScoreStore]) -> pl.DataF
     return scores.select(score=pl.coalesce(pl.all()), dtype=pl.coalesce(dtypes))
 
 
-def unscored(passages: pl.Series, scores: pl.Series) -> list[list[str]]:
-    """Those of the distinct `passages` whose score is null, in groups of like length.
+def like_passages(distinct: pl.Series) -> list[list[str]]:
+    """In groups of like length.
 
-    The groups are cut before the scored ones are taken out, and without regard to shards or workers. So a
+    The groups are cut before the scored passages are taken out, and without regard to shards or workers. So a
     resumed run forms the same batches as an undisturbed one, and gets the same scores to the last bit.
     """
-    distinct = pl.DataFrame({"passage": passages, "score": scores}).sort(pl.col("passage").str.len_bytes(), "passage")
-    size = min(MAX_JOB_PROMPTS, max(MIN_JOB_PROMPTS, len(distinct) // JOBS_WANTED))
-    groups = (group.filter(pl.col("score").is_null())["passage"].to_list() for group in distinct.iter_slices(size))
-    return [group for group in groups if group]
+    ordered = distinct.to_frame("passage").sort(pl.col("passage").str.len_bytes(), "passage")
+    size = min(MAX_JOB_PASSAGES, max(MIN_JOB_PASSAGES, len(ordered) // JOBS_WANTED))
+    return [group["passage"].to_list() for group in ordered.iter_slices(size)]

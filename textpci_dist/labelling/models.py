@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from textpci_dist.errors import InputError
 from textpci_dist.labelling.precision import PRECISIONS, Precision
@@ -91,18 +91,25 @@ def check_name(name: str, backend: str) -> None:
 
 def _check_files(name: str, folder: Path, backend: str) -> None:
     try:
-        config = json.loads((folder / "config.json").read_bytes())
+        _config(folder)
     except (OSError, ValueError):
         raise cannot_load(name, "it has no readable config.json") from None
     if not any(folder.glob("*.safetensors")):
         raise cannot_load(name, "it has no weights in safetensors format")
-    if backend == "vllm" and (config.get("is_encoder_decoder") or is_classifier(folder)):
+    if backend == "vllm" and not is_decoder(folder):
         raise cannot_load(name, 'vLLM runs only decoder models; use backend = "transformers"')
 
 
 def is_classifier(folder: Path) -> bool:
-    architectures = json.loads((folder / "config.json").read_bytes()).get("architectures") or []
-    return any(name.endswith("ForSequenceClassification") for name in architectures)
+    return any(name.endswith("ForSequenceClassification") for name in _config(folder).get("architectures") or [])
+
+
+def is_decoder(folder: Path) -> bool:
+    return not (_config(folder).get("is_encoder_decoder") or is_classifier(folder))
+
+
+def _config(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "config.json").read_bytes())
 
 
 def cannot_load(name: str, reason: str) -> InputError:

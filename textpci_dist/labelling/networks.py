@@ -32,8 +32,13 @@ def load_network(kind: Any, scorer: Scorer, gpus: int) -> Any:
     return answering_in_float32(network.to("cuda" if gpus else "cpu").eval())
 
 
-def in_batches(step: Callable[[list[int]], np.ndarray], batches: Iterable[list[int]], device: Any) -> np.ndarray:
-    """`step` takes the numbers of some prompts, and gives a row for each. The rows come back in order of number."""
+def in_batches(
+    step: Callable[[list[int]], np.ndarray], batches: Iterable[list[int]], device: Any, places: np.ndarray | None = None
+) -> np.ndarray:
+    """`step` takes the numbers of some prompts, and gives a row for each. The rows come back in order of number.
+
+    If it gives several for a number, `places` says where each belongs.
+    """
     batches, cores = list(batches), torch.get_num_threads()
     # One core a batch. A product shared among cores is rounded differently for each number of them.
     threads = ThreadPoolExecutor(cores if device.type == "cpu" else 1, "", torch.set_num_threads, (1,))
@@ -42,4 +47,4 @@ def in_batches(step: Callable[[list[int]], np.ndarray], batches: Iterable[list[i
             rows = np.concatenate(list(threads.map(partial(in_halves_if_need_be, step), batches)), dtype=float)
     finally:
         torch.set_num_threads(cores)
-    return rows[np.argsort(np.concatenate(batches))]
+    return rows[np.argsort(np.concatenate(batches) if places is None else places)]

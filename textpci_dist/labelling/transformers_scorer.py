@@ -2,11 +2,19 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from textpci_dist.labelling.forward import like_batches, next_logits
+from textpci_dist.labelling.forward import (
+    SHARING_DECODERS,
+    like_batches,
+    next_logits,
+    next_logits_sharing,
+    shared_length,
+    tokens_to_read,
+)
 from textpci_dist.labelling.models import Model
 from textpci_dist.labelling.networks import in_batches, load_network
 from textpci_dist.labelling.scorer import LanguageModel
@@ -34,6 +42,18 @@ class TransformersScorer(LanguageModel):
         lengths = list(map(len, prompts))
         batches = _even_batches(lengths) if self._plain_t5 else like_batches(lengths, self._device)
         return in_batches(step, batches, self._device)
+
+    def family_logits(self, families: list[list[list[int]]], answers: list[int]) -> np.ndarray:
+        can_share = self.config.model_type in SHARING_DECODERS and all(map(shared_length, families))
+        if not can_share or max(map(len, families)) == 1:
+            return super().family_logits(families, answers)
+        places = np.split(np.arange(sum(map(len, families))), np.cumsum(list(map(len, families))))
+
+        def step(batch: list[int]) -> np.ndarray:
+            return next_logits_sharing(self._network, [families[index] for index in batch])[:, answers].cpu().numpy()
+
+        batches = list(like_batches(list(map(tokens_to_read, families)), self._device))
+        return in_batches(step, batches, self._device, np.concatenate([places[index] for index in chain(*batches)]))
 
     def answer_share(self, prompt: list[int], answers: list[int]) -> float:
         return float(next_logits(self._network, [prompt]).softmax(1)[0, answers].sum())
