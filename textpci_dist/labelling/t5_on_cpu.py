@@ -1,15 +1,16 @@
-"""The first answer token of a T5 model, in float32 on one core, with no work that the answer does not need.
+"""The first answer token of a T5 model, on one core, with no work that the answer does not need.
 
 transformers pads each batch, projects the whole prompt to keys and values in every decoder layer, and computes
-the logits of the whole vocabulary. A test holds this to its result.
+the logits of the whole vocabulary. A test holds this to its result. The residual stream stays in float32, whatever
+the precision of the weights.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 # Few enough rows to stay in the processor's cache between the steps of an activation.
 _CACHED_ROWS = 32
@@ -18,11 +19,11 @@ _GELU_SLOPE = math.sqrt(8 / math.pi)
 
 class T5OnCpu:
     def __init__(self, network: Any) -> None:
-        self._network, self._config = network, network.config
+        self._network, self._config, self._dtype = network, network.config, network.shared.weight.dtype
 
     @torch.inference_mode()
     def __call__(self, prompts: list[list[int]], answers: list[int]) -> np.ndarray:
-        state = self._decode(self._encode(prompts))
+        state = self._decode(self._encode(prompts)).float()
         if self._config.scale_decoder_outputs:
             state *= self._config.d_model**-0.5
         return (state @ self._network.lm_head.weight[answers].T).numpy()
@@ -32,9 +33,10 @@ class T5OnCpu:
         encoder, heads, lengths = self._network.encoder, self._config.num_heads, [len(prompt) for prompt in prompts]
         distinct, places = torch.tensor([token for prompt in prompts for token in prompt]).unique(return_inverse=True)
         embedded = encoder.embed_tokens(distinct)
-        stream, qkv = _Stream(embedded[places], self._config), torch.empty(3, len(places), heads * self._config.d_kv)
-        by_prompt = qkv.unflatten(2, (heads, -1)).transpose(1, 2)[:, None].split(lengths, 3)
-        bias = encoder.block[0].layer[0].SelfAttention.compute_bias(max(lengths), max(lengths)).contiguous()
+        stream = _Stream(embedded[places], self._config)
+        qkv = torch.empty(3, len(places), heads * self._config.d_kv, dtype=self._dtype)
+        by_prompt = qkv.unflatten(2, (heads, -1)).transpose(1, 2).split(lengths, 2)
+        bias = encoder.block[0].layer[0].SelfAttention.compute_bias(max(lengths), max(lengths))[0].float().contiguous()
         for depth, block in enumerate(encoder.block):
             attention = block.layer[0].SelfAttention
             # In the first layer a token has met no other, so each distinct one is projected once.
@@ -45,7 +47,7 @@ class T5OnCpu:
                 else:
                     torch.index_select(_product(normed, linear), 0, places, out=out)
             for n, (query, key, value) in zip(lengths, by_prompt, strict=True):
-                query.copy_(functional.scaled_dot_product_attention(query, key, value, bias[:, :, :n, :n], scale=1))
+                query.copy_(_attention(query, key, value, bias[:, :n, :n]))
             stream.add(qkv[0], attention.o)
             stream.feed_forward(block.layer[1])
         return stream.normed(encoder.final_layer_norm).split(lengths)
@@ -74,17 +76,21 @@ class _Stream:
     """The residual stream of some tokens. Its work space is reused, since fresh memory costs a fault a page."""
 
     def __init__(self, state: torch.Tensor, config: Any) -> None:
-        self._state, self._narrow, self._wide = state, torch.empty_like(state), torch.empty(2, len(state), config.d_ff)
+        self._state, self._narrow = state.float(), torch.empty_like(state)
+        self._wide = state.new_empty(2, len(state), config.d_ff)
         self._is_gated_gelu = config.is_gated_act and config.dense_act_fn == "gelu_new"
 
     def normed(self, norm: Any) -> torch.Tensor:
         """Valid until the stream is next used."""
         mean_square = torch.linalg.vector_norm(self._state, dim=1, keepdim=True) ** 2 / self._state.shape[1]
-        scale = torch.rsqrt(mean_square + norm.variance_epsilon)
-        return torch.mul(self._state, scale, out=self._narrow).mul_(norm.weight)
+        scale, weight = torch.rsqrt(mean_square + norm.variance_epsilon), norm.weight.float()
+        for rows, own_scale, out in _in_cached_rows(self._state, scale, self._narrow):
+            out.copy_((rows * own_scale).mul_(weight))
+        return self._narrow
 
     def add(self, x: torch.Tensor, linear: Any) -> None:
-        self._state += _product(x, linear, self._narrow)
+        for rows, change in _in_cached_rows(self._state, _product(x, linear, self._narrow)):
+            rows += change
 
     def feed_forward(self, layer: Any) -> None:
         dense, normed, (gate, hidden) = layer.DenseReluDense, self.normed(layer.layer_norm), self._wide
@@ -92,9 +98,19 @@ class _Stream:
             return self.add(dense.act(_product(normed, dense.wi, hidden)), dense.wo)
         _product(normed, dense.wi_0, gate)
         _product(normed, dense.wi_1, hidden)
-        for x, rows in zip(gate.split(_CACHED_ROWS), hidden.split(_CACHED_ROWS), strict=True):
-            rows *= _gelu(x) if self._is_gated_gelu else dense.act(x)
+        for x, rows in _in_cached_rows(gate, hidden):
+            rows.copy_((_gelu if self._is_gated_gelu else dense.act)(x.float()).mul_(rows))
         return self.add(hidden, dense.wo)
+
+
+def _in_cached_rows(*matrices: torch.Tensor) -> Iterator[tuple[torch.Tensor, ...]]:
+    return zip(*(matrix.split(_CACHED_ROWS) for matrix in matrices), strict=True)
+
+
+def _attention(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    queries, keys, values = (x.float().numpy() for x in (query, key, value))
+    weights = torch.from_numpy(queries @ keys.swapaxes(1, 2)).add_(bias).softmax(2)
+    return torch.from_numpy(weights.numpy() @ values)
 
 
 def _gelu(x: torch.Tensor) -> torch.Tensor:
@@ -103,6 +119,8 @@ def _gelu(x: torch.Tensor) -> torch.Tensor:
 
 
 def _product(x: torch.Tensor, linear: Any, out: torch.Tensor | None = None) -> torch.Tensor:
+    if x.dtype == torch.bfloat16:
+        return torch.mm(x, linear.weight.T, out=out)
     # NumPy's BLAS, since torch's is tuned for Intel's processors alone.
     weight = linear.weight.detach().numpy()
     return torch.from_numpy(np.matmul(x.numpy(), weight.T, out=None if out is None else out.numpy()))

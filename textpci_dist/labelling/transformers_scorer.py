@@ -29,7 +29,7 @@ class TransformersScorer(LanguageModel):
         kind = AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModelForCausalLM
         self._network = load_network(kind, self, gpus)
         self._device = self._network.device
-        is_plain_t5 = (self.config.model_type, model.dtype, self._device.type) == ("t5", "float32", "cpu")
+        is_plain_t5 = (self.config.model_type, self._device.type) == ("t5", "cpu")
         self._plain_t5 = T5OnCpu(self._network) if is_plain_t5 else None
 
     def answer_logits(self, prompts: list[list[int]], answers: list[int]) -> np.ndarray:
