@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from lifelines import KaplanMeierFitter
 from pairs import Contest, SelfTimed, within
 from scipy import sparse
 from scipy.special import expit
@@ -30,6 +31,11 @@ def bootstrap_frame(n: int) -> pl.DataFrame:
     return (
         ProximalScenario(n=n).draw(rng).cast(pl.Float64).hstack(pl.DataFrame(rng.normal(size=(n, 9)), COVARIATES[1:]))
     )
+
+
+def wide_frame(n: int, width: int) -> pl.DataFrame:
+    more = [f"x{number}" for number in range(width - len(COVARIATES))]
+    return bootstrap_frame(n).hstack(pl.DataFrame(np.random.default_rng(1).normal(size=(n, len(more))), more))
 
 
 def our_intervals(frame: pl.DataFrame, replicates: int) -> np.ndarray:
@@ -86,10 +92,49 @@ def wide_bootstrap() -> Iterator[Contest]:
     def agreement(ours: np.ndarray, peer: np.ndarray) -> str:
         return within((np.abs(ours - peer) / np.diff(peer)).max(), 0.15, "interval ends, in widths,")
 
-    n, more = 6000, [f"x{number}" for number in range(70)]
-    frame = bootstrap_frame(n).hstack(pl.DataFrame(np.random.default_rng(1).normal(size=(n, len(more))), more))
-    peer = partial(_plain_two_stage_interval, frame, COVARIATES + more, 1000)
-    yield Contest(f"{n:,} x 80", partial(ours, frame, COVARIATES + more), peer, agreement)
+    for n, width in ((6000, 80), (20_000, 100)):
+        frame = wide_frame(n, width)
+        covariates = [name for name in frame.columns if name in COVARIATES or name.startswith("x")]
+        peer = partial(_plain_two_stage_interval, frame, covariates, 1000)
+        yield Contest(f"{n:,} × {width}", partial(ours, frame, covariates), peer, agreement)
+
+
+def _survival_loop(frame: pl.DataFrame, horizon: float, replicates: int) -> np.ndarray:
+    """Each resample of sites: censoring weights by lifelines, a two-stage fit, and a fit on the reviewed charts."""
+    table, rng, draws = frame.to_pandas(), np.random.default_rng(1), []
+    sites = list(table.groupby("site").indices.values())
+    for _ in range(replicates):
+        sample = table.iloc[np.concatenate([sites[site] for site in rng.integers(len(sites), size=len(sites))])]
+        time, event, risk = sample["y"].to_numpy(), sample["event"].to_numpy(), np.zeros(len(sample))
+        for arm in (sample["a"].to_numpy() == 1, sample["a"].to_numpy() == 0):
+            followed = KaplanMeierFitter().fit(time[arm], ~event[arm]).survival_function_at_times(time[arm])
+            risk[arm] = (event & (time <= horizon))[arm] / followed.to_numpy().clip(0.01)
+        exogenous = np.column_stack([sample["a"], np.ones(len(sample)), sample[COVARIATES]])
+        instruments = np.column_stack([exogenous, sample["z1"]])
+        fitted = instruments @ np.linalg.lstsq(instruments, sample["w"])[0]
+        reviewed = sample["label"].notna().to_numpy()
+        np.linalg.lstsq(np.column_stack([exogenous, sample["label"]])[reviewed], risk[reviewed])
+        draws.append(np.linalg.lstsq(np.column_stack([exogenous, fitted]), risk)[0][0])
+    return np.quantile(draws, [0.025, 0.975])
+
+
+def survival_bootstrap() -> Iterator[Contest]:
+    def ours() -> np.ndarray:
+        roles = {"treatment": "a", "time": "y", "event": "event", "w": "w", "z": "z1", "covariates": COVARIATES}
+        results = proximal_effect(frame, **roles, cluster="site", reviewed="label", horizon=horizon)
+        own = results.estimates.filter(method="two_stage", estimand="risk_difference")
+        return np.array(own.select("ci_low", "ci_high").row(0))
+
+    def agreement(ours: np.ndarray, peer: np.ndarray) -> str:
+        # The peer's weights use no covariates, and nothing of the censored.
+        return within((np.abs(ours - peer) / np.diff(peer)).max(), 0.25, "interval ends, in widths,")
+
+    n, horizon, rng = 15_000, 1.0, np.random.default_rng(0)
+    frame = ProximalScenario(outcome="survival", n=n).draw(rng).cast(dict.fromkeys(("a", "w", "z1"), pl.Float64))
+    frame = frame.hstack(pl.DataFrame(rng.normal(size=(n, 9)), COVARIATES[1:])).with_columns(
+        site=rng.integers(100, size=n), label=pl.when(pl.int_range(n) < 400).then(pl.col("u").cast(pl.Float64))
+    )
+    yield Contest(f"n = {n:,}", ours, partial(_survival_loop, frame, horizon, 1000), agreement)
 
 
 def _in_r(folder: Path, task: str, form: str = "", timeout: float | None = None) -> SelfTimed:

@@ -12,8 +12,9 @@ from textpci_dist.stats.wald import Coefficient
 # Too small to move an estimate that exists; it only keeps a separated fit finite.
 _RIDGE = 1e-9
 _MAX_STEPS = 40
-# A step whose gain is more than this share of the last one's was taken on a poor Hessian.
-_SLOW = 0.02
+# A step whose gain is more than this share of the last one's was taken on a poor Hessian. A wide
+# Hessian costs as much as dozens of steps, so it is borne with for longer.
+_SLOW_A_COLUMN, _SLOW_LIMITS = 0.004, (0.02, 0.3)
 _LARGEST_STEP = 2.0
 # The gain of a step of a thousandth of a standard error.
 _CONVERGED = 1e-6
@@ -54,10 +55,11 @@ def refit_logistic(y: np.ndarray, x: np.ndarray, counts: np.ndarray, start: Logi
     gradient = weighted_sums(signed * expit(-sign * start.logit)[:, None], counts)
     beta, inverse = np.tile(start.beta, (len(counts), 1)), np.tile(start.covariance, (len(counts), 1, 1))
     active, last_gain = np.arange(len(counts)), np.zeros(len(counts))
+    slow_share = np.clip(_SLOW_A_COLUMN * x.shape[1], *_SLOW_LIMITS)
     for number in range(_MAX_STEPS):
         if number:
             gradient = _gradients(signed, counts, beta[active])
-            slow = np.einsum("ri,rij,rj->r", gradient, inverse, gradient) > _SLOW * last_gain
+            slow = (gradient[:, None] @ inverse @ gradient[:, :, None])[:, 0, 0] > slow_share * last_gain
             if slow.any():
                 inverse[slow] = np.linalg.inv(_hessians(signed, counts[slow], beta[active[slow]]) + ridge)
         step = (inverse @ gradient[:, :, None])[:, :, 0]

@@ -9,17 +9,19 @@ from scipy.special import ndtr, stdtrit
 
 from textpci_dist.stats.influence import INDEPENDENT, Clusters
 
-# Set by the problem alone, so that rounding does not depend on how many workers share the replicates.
-BLOCK_REPLICATES, COSTLY_BLOCK_REPLICATES = 200, 10
+# Set by the problem alone, so that rounding does not depend on how many workers share the replicates. A block is about
+# this many multiplications: enough to repay sending it to a worker.
+BLOCK_WORK, LEAST_SHARING_BLOCK, LARGEST_BLOCK, ONE_BY_ONE_BLOCK = 2e9, 50, 250, 10
 # From this width, replicates gain nothing by sharing the products of their columns.
 WIDE_COLUMNS = 120
-CHUNK_ROWS = 512
+CHUNK_ROWS = 256
 _PAIRS_AT_ONCE = 256
 
 
-def replicate_blocks(replicates: int, *, one_by_one: bool = False) -> list[range]:
-    """Replicates that are computed `one_by_one` go in small blocks, which spread over more workers."""
-    size = COSTLY_BLOCK_REPLICATES if one_by_one else BLOCK_REPLICATES
+def replicate_blocks(replicates: int, rows: int, columns: int, *, one_by_one: bool = False) -> list[range]:
+    """Replicates that share their products need some company. Those computed `one_by_one` spread further."""
+    sharing = np.clip(BLOCK_WORK // (rows * columns**2), LEAST_SHARING_BLOCK, LARGEST_BLOCK)
+    size = ONE_BY_ONE_BLOCK if one_by_one or columns >= WIDE_COLUMNS else int(sharing)
     return [range(replicates)[first : first + size] for first in range(0, replicates, size)]
 
 
@@ -49,14 +51,18 @@ def weighted_grams(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     if p >= WIDE_COLUMNS:
         return np.stack([_gram(x, row) for row in weights])
     left, right = np.triu_indices(p)
-    sums = np.zeros((len(weights), len(left)))
+    sums, starts = np.zeros((len(weights), len(left))), np.searchsorted(left, range(p + 1))
+    # Some columns' products at a time, so that they stay in the cache.
+    groups = np.split(np.arange(p), np.flatnonzero(np.diff(starts[:-1] // _PAIRS_AT_ONCE)) + 1)
+    space = np.empty((_PAIRS_AT_ONCE + p, CHUNK_ROWS))
     for rows in row_chunks(len(x)):
         columns, chunk = np.ascontiguousarray(x[rows].T), weights[:, rows].astype(float, copy=False)
-        for first in range(0, len(left), _PAIRS_AT_ONCE):
-            pairs = slice(first, first + _PAIRS_AT_ONCE)
-            products = columns[left[pairs]]
-            products *= columns[right[pairs]]
-            sums[:, pairs] += chunk @ products.T
+        for group in groups:
+            first, last = starts[group[0]], starts[group[-1] + 1]
+            products = space[: last - first, : columns.shape[1]]
+            for own in group:
+                np.multiply(columns[own:], columns[own], out=products[starts[own] - first : starts[own + 1] - first])
+            sums[:, first:last] += chunk @ products.T
     grams = np.empty((len(weights), p, p))
     grams[:, left, right] = grams[:, right, left] = sums
     return grams

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -18,27 +19,69 @@ from textpci_dist.stats.resampling import WIDE_COLUMNS, draw_counts, replicate_b
 # The covariates' terms are held fixed only in arms this large, in all and for each term, and only if no outlier
 # matters: correcting for their leverage, as the jackknife does, must add under this share to the variance.
 MIN_ARM_TO_HOLD, PATIENTS_TO_HOLD_A_TERM, MAX_LEVERAGE_CORRECTION = 2000, 50, 0.02
+# Refitting hundreds of terms takes minutes, and overstates the variance. So there the correction is relied on.
+PATIENTS_TO_HOLD_ONE_OF_MANY, MAX_CORRECTION_FOR_MANY = 3, 0.5
+MOST_CLUSTER_GRAMS, MOST_CLUSTER_CELLS = 400, 25_000_000
 
 Draws = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
+class Held:
+    """What stands in for refitting the covariates' terms.
+
+    The mean of `drift` over a resample is added to the effect. `stretched` weighs each patient by 1 / (1 - leverage),
+    so that leaving one out changes the cross-products exactly as it would if those terms were refitted.
+    """
+
+    drift: np.ndarray
+    stretched: Equations
+
+
+@dataclass(frozen=True)
+class ClusterGrams:
+    """A resample of clusters only adds up their own cross-products. `members` has one row of each."""
+
+    members: np.ndarray
+    grams: np.ndarray
+
+    @classmethod
+    def of(cls, equations: Equations, clusters: Clusters) -> Self | None:
+        """None where that would save nothing, or take too much memory."""
+        if clusters.ids is None or not isinstance(equations.outcome, MeanOutcome):
+            return None
+        ids, members = np.unique(clusters.ids, return_index=True)
+        if len(ids) > MOST_CLUSTER_GRAMS or len(ids) * equations.v.shape[1] ** 2 > MOST_CLUSTER_CELLS:
+            return None
+        return cls(members, equations.outcome.grams(equations.v, clusters.ids == ids[:, None]))
+
+    def __call__(self, counts: np.ndarray) -> np.ndarray:
+        return np.tensordot(counts[:, self.members].astype(float), self.grams, 1)
+
+
+@dataclass(frozen=True)
 class Refit:
-    """Models that share one matrix. The mean of `drift` over a resample is added to their effects."""
+    """Models that share one matrix, from which other terms may be `held`."""
 
     equations: Equations
     models: Mapping[str, Specification]
-    drift: np.ndarray | None = None
+    held: Held | None = None
+    by_cluster: ClusterGrams | None = None
 
     def __call__(self, counts: np.ndarray) -> Draws:
-        v, weight, draws = self.equations.v, self.equations.outcome.weight, {}
-        grams = self.equations.outcome.grams(v, counts)
+        v, outcome, draws = self.equations.v, self.equations.outcome, {}
+        if self.held:
+            grams = self.equations.gram + self.held.stretched.outcome.grams(v, counts) - self.held.stretched.gram
+        else:
+            grams = self.by_cluster(counts) if self.by_cluster else outcome.grams(v, counts)
         bases = sorted({base for model in self.models.values() for base in model.modifiers.values()})
-        averaged = np.column_stack(
-            [np.ones(len(v)), np.zeros(len(v)) if self.drift is None else self.drift, v[:, bases]]
-        )
-        sums = weighted_sums(averaged * weight[:, None], counts)
-        _, drift, *means = (sums / sums[:, :1]).T
+        drift, means = 0, []
+        if bases:
+            averaged = np.column_stack(
+                [np.ones(len(v)), self.held.drift if self.held else np.zeros(len(v)), v[:, bases]]
+            )
+            sums = weighted_sums(averaged * outcome.weight[:, None], counts)
+            _, drift, *means = (sums / sums[:, :1]).T
         for method, model in self.models.items():
             contrasts = np.zeros((len(counts), len(model.x)))
             contrasts[:, 0] = 1
@@ -58,11 +101,9 @@ def bootstrap(
     refits: list[Callable[[np.ndarray], Draws]] = [*planned]
     refits += [partial(_linearised, cross_fitted), partial(_log_odds, ratios)]
     work = partial(_block, refits, len(planned[0].equations.v), fit.regressions.clusters, seed)
-    one_by_one = any(
-        one.equations.v.shape[1] >= WIDE_COLUMNS or not isinstance(one.equations.outcome, MeanOutcome)
-        for one in planned
-    )
-    blocks = mapper("Bootstrap", work, replicate_blocks(replicates, one_by_one=one_by_one))
+    widest = max((one.equations for one in planned), key=lambda equations: equations.v.shape[1])
+    parts = replicate_blocks(replicates, *widest.v.shape, one_by_one=not isinstance(widest.outcome, MeanOutcome))
+    blocks = mapper("Bootstrap", work, parts)
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 
@@ -83,14 +124,15 @@ def _log_odds(ratios: Sequence[OddsRatio], counts: np.ndarray) -> Draws:
 
 def plan_refits(fit: ProximalFit) -> list[Refit]:
     """The bridge's splines make its matrix several times as wide as the others need, so it goes apart if it can."""
-    equations, models = fit.regressions.equations, fit.regressions.models
+    equations, models, clusters = fit.regressions.equations, fit.regressions.models, fit.regressions.clusters
     bridges = {name: model for name, model in models.items() if model.modifiers and name in fit.effects}
     others = {name: model for name, model in models.items() if not model.modifiers}
     held = [_with_covariates_held(fit.regressions, bridges)] if bridges else []
     if None in held:
-        return [Refit(equations, others | bridges)]
+        return [Refit(equations, others | bridges, by_cluster=ClusterGrams.of(equations, clusters))]
     width = 1 + max(column for model in others.values() for column in (*model.x, *model.q))
-    return [Refit(Equations(equations.outcome, equations.v[:, :width].copy()), others), *filter(None, held)]
+    narrow = Equations(equations.outcome, equations.v[:, :width].copy())
+    return [Refit(narrow, others, by_cluster=ClusterGrams.of(narrow, clusters)), *filter(None, held)]
 
 
 def _with_covariates_held(regressions: Regressions, bridges: Mapping[str, Specification]) -> Refit | None:
@@ -103,14 +145,17 @@ def _with_covariates_held(regressions: Regressions, bridges: Mapping[str, Specif
     equations, held = regressions.equations, [column for column in model.x[1:] if column in model.q]
     v, gram = equations.v, equations.gram
     smaller_arm = min(v[:, 0].sum(), len(v) - v[:, 0].sum())
-    needed = max(MIN_ARM_TO_HOLD, PATIENTS_TO_HOLD_A_TERM * len(held))
+    needed, most_correction = max(MIN_ARM_TO_HOLD, PATIENTS_TO_HOLD_A_TERM * len(held)), MAX_LEVERAGE_CORRECTION
+    if len(held) >= WIDE_COLUMNS:
+        needed, most_correction = PATIENTS_TO_HOLD_ONE_OF_MANY * len(held), MAX_CORRECTION_FOR_MANY
     if smaller_arm < needed or not isinstance(equations.outcome, MeanOutcome) or regressions.clusters.ids is not None:
         return None
     covariates = v[:, held]
     loadings = covariates @ inverse(gram[np.ix_(held, held)])
     influence = regressions.effect(model).influence
     leverage = equations.outcome.weight * np.einsum("ij,ij->i", loadings, covariates)
-    if np.sum((influence / (1 - leverage).clip(1e-6)) ** 2) > (1 + MAX_LEVERAGE_CORRECTION) * np.sum(influence**2):
+    stretch = 1 / (1 - leverage).clip(1e-6)
+    if np.sum((influence * stretch) ** 2) > (1 + most_correction) * np.sum(influence**2):
         return None
 
     kept = [column for column in dict.fromkeys(model.x + model.q) if column not in held]
@@ -125,8 +170,10 @@ def _with_covariates_held(regressions: Regressions, bridges: Mapping[str, Specif
 
     modifiers = {kept.index(column): len(kept) + place for place, column in enumerate(refitted)}
     matrix = np.hstack([v[:, kept] - explained[:, :-1], v[:, [*refitted.values()]]])
+    outcome = replace(equations.outcome, y=equations.outcome.y - explained[:, -1])
+    stretched = Equations(replace(outcome, weight=outcome.weight * stretch), matrix)
     return Refit(
-        Equations(replace(equations.outcome, y=equations.outcome.y - explained[:, -1]), matrix),
+        Equations(outcome, matrix),
         {name: Specification(places(own.x), places(own.q), modifiers) for name, own in bridges.items()},
-        v[:, [model.modifiers[column] for column in fixed]] @ slopes,
+        Held(v[:, [model.modifiers[column] for column in fixed]] @ slopes, stretched),
     )

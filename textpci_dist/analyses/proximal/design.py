@@ -1,6 +1,7 @@
 """The arrays of a proximal analysis."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from textpci_dist.analyses.review import Review
 from textpci_dist.errors import InputError
 from textpci_dist.sample import Sample
 from textpci_dist.stats.influence import Clusters
-from textpci_dist.stats.linear import independent_columns, standardised, with_intercept
+from textpci_dist.stats.linear import curvature, independent_columns, standardised, with_intercept
 from textpci_dist.stats.moments import HazardOutcome, MeanOutcome, OutcomeEquations
 from textpci_dist.values.covariates import dummy_coded
 
@@ -109,9 +110,8 @@ class ProximalDesign:
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         """The design of these rows, which must keep their order."""
-        arrays = {
-            name: values[rows] for name, values in vars(self).items() if name not in _SHARED and values is not None
-        }
+        own = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _SHARED}
+        arrays = {name: values[rows] for name, values in own.items() if values is not None}
         return replace(self, **arrays)._validated()
 
     def _validated(self) -> Self:
@@ -138,6 +138,10 @@ class ProximalDesign:
     @property
     def exogenous(self) -> np.ndarray:
         return with_intercept(self.a, self.c)
+
+    @cached_property
+    def splines(self) -> np.ndarray:
+        return curvature(self.c)
 
     @property
     def outcome(self) -> OutcomeEquations:

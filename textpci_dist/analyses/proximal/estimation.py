@@ -119,7 +119,7 @@ def _test_and_resample(
     for method in dict.fromkeys([settings.estimator, "two_stage"]):
         if method in draws and (share := float(np.isnan(draws[method]).mean())):
             found.append(checks.bootstrap_failures(method, share))
-    if design.c.size and any(refit.drift is not None for refit in refits):
+    if design.c.size and any(refit.held for refit in refits):
         message = "The resamples refitted the treatment and proxy terms, and held those of the covariates fixed."
         found.append(checks.HELD_TERMS(None, message))
     return draws, found

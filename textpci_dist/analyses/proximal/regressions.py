@@ -9,7 +9,7 @@ from textpci_dist.analyses.proximal.design import ProximalDesign
 from textpci_dist.analyses.proximal.terms import MIN_TO_MODIFY_EFFECT, ProxyTerms, varying_in_each_arm
 from textpci_dist.stats.influence import Clusters, Effect
 from textpci_dist.stats.iv import Equations
-from textpci_dist.stats.linear import centred, curvature
+from textpci_dist.stats.linear import centred
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Regressions:
         if bridge:
             a, modifying = design.a[:, None], varying_in_each_arm(design, MIN_TO_MODIFY_EFFECT)
             w, z = w + add(bridge.w[:, len(w) :]), z + add(bridge.z[:, len(z) :])
-            splines = add(curvature(design.c))
+            splines = add(design.splines)
             a_c, a_w, a_z = (add(a * block) for block in (covariates[:, modifying], bridge.w, bridge.z))
             exogenous = naive + c + splines + a_c
             modifiers = dict(zip(a_c + a_w, [c[column] for column in modifying] + w, strict=True))

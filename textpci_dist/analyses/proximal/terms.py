@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from textpci_dist.analyses.proximal.design import ProximalDesign
-from textpci_dist.stats.linear import centred, curvature, independent_columns, products, residuals, with_intercept
+from textpci_dist.stats.iv import inverse
+from textpci_dist.stats.linear import centred, independent_columns, products, with_intercept
 
 # A covariate may change the effect, or the proxies' accuracy, only if it varies in this many patients of each arm.
 MIN_TO_MODIFY_EFFECT, MIN_TO_MODIFY_ACCURACY = 10, 50
@@ -45,10 +46,12 @@ def _accuracy_modifiers(design: ProximalDesign) -> np.ndarray:
     candidates = varying_in_each_arm(design, MIN_TO_MODIFY_ACCURACY)
     if not len(candidates):
         return candidates
-    x = np.hstack([design.exogenous, curvature(design.c), design.z.scores])
-    slopes = np.linalg.lstsq(x, design.w.scores, rcond=None)[0]
+    x = np.hstack([design.exogenous, design.splines, design.z.scores])
+    spread = inverse(x.T @ x)
+    slopes = spread @ (x.T @ design.w.scores)
     signal, left = design.z.scores @ slopes[-len(design.z.names) :], design.w.scores - x @ slopes
-    scores = residuals(products(signal, design.c[:, candidates]), x) * np.tile(left, len(candidates))
+    changes = products(signal, design.c[:, candidates])
+    scores = (changes - x @ (spread @ (x.T @ changes))) * np.tile(left, len(candidates))
     t = np.abs(scores.sum(axis=0)) / np.linalg.norm(design.clusters.totals(scores), axis=0).clip(1e-6)
     t = t.reshape(len(candidates), -1).max(axis=1)
     strongest = np.argsort(-t, kind="stable")[:MOST_ACCURACY_MODIFIERS]
