@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from textpci_dist.text.rewriting import only_where
 from textpci_dist.values.markup import plain_text
 
 # MIMIC-III writes [** ... **] and MIMIC-IV ___. An unclosed mark must not swallow the note.
@@ -26,10 +27,9 @@ def clean(text: pl.Series) -> pl.Series:
 
     Line breaks and tabs that separate fields stay, since they limit the scope of a negation.
     """
+    text = plain_text(text)
     return (
-        plain_text(text)
-        .str.normalize("NFKC")
-        .str.replace_all(_INVISIBLE, "")
+        only_where(text.str.len_bytes() > text.str.len_chars(), text, _normalised)
         .str.replace_all(f"{_DEIDENTIFIED}|{_CONTROL}", " ")
         .str.replace_all(r"\r\n?", "\n")
         .str.replace_all(_UNFINISHED_LINE, "${1} ${2}")
@@ -41,3 +41,7 @@ def clean(text: pl.Series) -> pl.Series:
         .str.replace_all(r" ?\t[\t ]*", "\t")
         .str.strip_chars()
     )
+
+
+def _normalised(beyond_ascii: pl.Series) -> pl.Series:
+    return beyond_ascii.str.normalize("NFKC").str.replace_all(_INVISIBLE, "")

@@ -10,14 +10,15 @@ Cues reach as far as the end of their line or a word such as "but", as in NegEx 
 So "No fever or cough, but has gout" becomes "but has gout". docs/confounders.md gives the measured accuracy.
 """
 
+import re
 from functools import cache
 
 import polars as pl
 
 from textpci_dist.text.lexicon import sections
+from textpci_dist.text.rewriting import Given, Rules, rewritten
 from textpci_dist.text.sentences import EDGE
 
-Rewrites = list[tuple[str, str]]
 HEDGED = "(possibly) "
 PAPER_CUES, PAPER_WORDS = ("no", "none", "denies", "does not"), 15
 
@@ -31,16 +32,22 @@ _ITEM = f"(?:{_WORD} ){{0,25}}{_WORD}"
 _SHORT_ITEM = f"(?:{_WORD} ){{0,5}}{_WORD}"
 _NO_NOUN = "|".join(sections("cues")["never the subject of negative"])
 _NO_FINDING = "|".join(sections("cues")["never the noun after negative"])
+_GROUP = re.compile(r"(?<!\\)\((?!\?)")
 
-_RESPELLINGS: Rewrites = [
+_RESPELLINGS: Rules = [
     # What is negative or absent in a compound is a term of its own, and the rest of the phrase is affirmed.
     (rf"(?i){EDGE}non[- ](\pL)", "non_${1}"),
     (rf"(?i){EDGE}not ({'|'.join(sections('cues')['is the finding after not'])}){EDGE}", "not_${1}"),
-    (r"(?i)(\w)-(negative|free)(?-u:\b)", "${1}_${2}"),
-    (r"(?i)(\w) (free)( (?:on|since|for|today|until))(?-u:\b)", "${1}_${2}${3}"),
-    (r"(?i)(\w) (negative \pL)", "${1}_${2}"),
-    (rf"(?i){EDGE}(?P<before>{_NO_NOUN})_(?P<cue>negative)", "${before} ${cue}"),
-    (rf"(?i)_(negative (?:{_NO_FINDING})){EDGE}", " ${1}"),
+    Given(
+        "(?i)negative|free",
+        [
+            (r"(?i)(\w)-(negative|free)(?-u:\b)", "${1}_${2}"),
+            (r"(?i)(\w) (free)( (?:on|since|for|today|until))(?-u:\b)", "${1}_${2}${3}"),
+            (r"(?i)(\w) (negative \pL)", "${1}_${2}"),
+            (rf"(?i){EDGE}(?P<before>{_NO_NOUN})_(?P<cue>negative)", "${before} ${cue}"),
+            (rf"(?i)_(negative (?:{_NO_FINDING})){EDGE}", " ${1}"),
+        ],
+    ),
     # Answers, signs and empty boxes.
     (
         rf"(?im) ?[:?-] *(?:(?:no|n|nil|never|denies|neg|0) *([,;.]|$)|(?:none|n/a|not applicable){EDGE})",
@@ -48,18 +55,18 @@ _RESPELLINGS: Rewrites = [
     ),
     (r" ?[(\[][-−–][)\]]", _BACKWARD),
     (r"(?:\[ ?\]|☐)[^\n\[☐☑☒]*", " "),
-    (r"(?i)(^|\s)-ve ", " negative "),
+    Given("(?i)-ve ", [(r"(?i)(^|\s)-ve ", " negative ")]),
     (r"(?im), ((?:now |since )?(?:resolved|ruled out|excluded|negative|absent|cleared)) *([,;.]|$)", " is ${1}${2}"),
     # A count of none denies its whole clause.
     (rf"(?i){EDGE}(?:0|zero|none) (?:out )?of (?:the )?\w+{_IN_CLAUSE}*", _BACKWARD),
     # "No change in" denies only the change, unless a list follows.
     (r"(?i)(no changes? in [^,\n]{1,40}),((?: [^\n;]*)? or )", "${1}\nno${2}"),
 ]
-_SCOPES: Rewrites = [
+_SCOPES: Rules = [
     # A cue in brackets reaches no further.
     (rf"\(([^()\n{_FORWARD}{_ASIDE}]*)[{_FORWARD}{_ASIDE}][^()\n]*\)", "(${1})"),
     # A trailing cue passes a comma only in a list: "fever, rash and cough are absent".
-    (rf"(?:{_IN_SCOPE}*,{_IN_CLAUSE}* (?i:and|or) )?{_IN_CLAUSE}*{_BACKWARD}", "\n"),
+    Given(_BACKWARD, [(rf"(?:{_IN_SCOPE}*,{_IN_CLAUSE}* (?i:and|or) )?{_IN_CLAUSE}*{_BACKWARD}", "\n")]),
     (rf"{_FORWARD}(?:{_ITEM},)*{_ITEM}", "\n"),
     # So does an aside: "alert, no fever, rash or cough", but "alert, no distress, jaundiced".
     (rf"{_ASIDE}(?:(?:{_SHORT_ITEM},)+{_SHORT_ITEM} (?i:or|nor|and) )?{_ITEM}", "\n"),
@@ -70,9 +77,7 @@ _SCOPES: Rewrites = [
 
 def affirmed(text: pl.Series, *, only_negation: bool = False) -> pl.Series:
     """The text, with a line break in place of each part that is not affirmed. A hedged part's line begins `HEDGED`."""
-    for pattern, replacement in (*_RESPELLINGS, *_marks(only_negation), *_SCOPES):
-        text = text.str.replace_all(pattern, replacement)
-    return text
+    return rewritten(text, (*_RESPELLINGS, *_marks(only_negation), *_SCOPES))
 
 
 def has_cue(phrase: str) -> bool:
@@ -80,7 +85,7 @@ def has_cue(phrase: str) -> bool:
 
 
 @cache
-def _marks(only_negation: bool) -> Rewrites:
+def _marks(only_negation: bool) -> Rules:
     kinds = sections("cues")
     forward, backward = kinds["negates what follows"], kinds["negates what precedes"]
     if not only_negation:
@@ -99,10 +104,15 @@ def _marks(only_negation: bool) -> Rewrites:
         (found(backward), _BACKWARD),
         (found(kinds["negates as far as a comma"]) + rf"(?m:{_IN_CLAUSE}*?(?P<rest> with |[,;(]|$))", "\n${rest}"),
         # "Carcinoma is present and margins are negative": the cue belongs to the second clause alone.
-        (
-            rf"(?i)( (?:is|are|was|were|has|had|shows?) {_IN_SCOPE}*?and | (?:with|whose|when|after) )"
-            rf"({_IN_CLAUSE}*{_BACKWARD})",
-            "${1}\n${2}",
+        Given(
+            _BACKWARD,
+            [
+                (
+                    rf"(?i)( (?:is|are|was|were|has|had|shows?) {_IN_SCOPE}*?and | (?:with|whose|when|after) )"
+                    rf"({_IN_CLAUSE}*{_BACKWARD})",
+                    "${1}\n${2}",
+                )
+            ],
         ),
         # A colon starts a new field and so ends a scope, except as in "denies the following: ...".
         (rf"(?i)({_CLOSE}|following|including) ?:", "${1}"),
@@ -118,7 +128,8 @@ def _any_cue() -> str:
     kinds = {kind: cues for kind, cues in sections("cues").items() if not kind.startswith(("never", "is the"))}
     look_alikes = kinds.pop("looks like a cue, but is none")
     cues = sorted((cue for listed in kinds.values() for cue in listed), key=lambda cue: " " not in cue)
-    return f"{EDGE}(?i:{'|'.join(look_alikes + cues)}){EDGE}"
+    # Finding where each group matched would take several times as long as finding the cues.
+    return f"{EDGE}(?i:{_GROUP.sub('(?:', '|'.join(look_alikes + cues))}){EDGE}"
 
 
 def without_short_negative_sentences(text: pl.Series) -> pl.Series:

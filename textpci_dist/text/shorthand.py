@@ -2,12 +2,13 @@
 
 import polars as pl
 
+from textpci_dist.text.rewriting import Given, Rules, rewritten
 from textpci_dist.text.sentences import EDGE
 
 SCALES = "grade|stage|class|type|level|nyha|killip|asa|figo|gleason|ecog"
 _SCALE = f"(?i:{SCALES})"
 _NUMERALS = {"IV": 4, "III": 3, "II": 2, "I": 1, "V": 5}
-_RULES = [
+_RULES: Rules = [
     # TNM. Alone, T2 or N1 is more often a kind of image, a vertebra or a label, so each needs a prefix or a neighbour.
     (rf"{EDGE}(y?p) ?([TN])[lI]([a-d]?(?:{EDGE}|p?[NM]))", "p${2}1${3}"),
     (rf"{EDGE}(?:[yr]?[pcP] ?)?T ?([0-4X])([a-dA-D]?)[,;/ ]*(?:[yr]?[pcP] ?)?N ?([0-3OXx])", "pT${1}${2} pN${3}"),
@@ -16,14 +17,19 @@ _RULES = [
     (rf"{EDGE}(p[NM])O{EDGE}", "${1}0"),
     (rf"{EDGE}(p[TNM][0-4])[a-dA-D]\d?{EDGE}", "${1}"),
     (rf"{EDGE}G([1-4])([,;:.)\n-]| [^P]|$)", "grade ${1}${2}"),
-    *(
-        (rf"{EDGE}({_SCALE}[: ]+)(?i:{numeral})([A-Ca-c]?){EDGE}", f"${{1}}{n}${{2}}")
-        for numeral, n in _NUMERALS.items()
+    Given(
+        rf"{EDGE}{_SCALE}[: =]",
+        [
+            *(
+                (rf"{EDGE}({_SCALE}[: ]+)(?i:{numeral})([A-Ca-c]?){EDGE}", f"${{1}}{n}${{2}}")
+                for numeral, n in _NUMERALS.items()
+            ),
+            (rf"{EDGE}({_SCALE}) ?[:=] ?(?:{_SCALE} )?(\d)", "${1} ${2}"),
+        ],
     ),
-    (rf"{EDGE}({_SCALE}) ?[:=] ?(?:{_SCALE} )?(\d)", "${1} ${2}"),
     # A count, but not a date or a blood pressure.
     (r"(^|[\s(\[])(\d\d?) ?/ ?(\d\d?)([\s)\],;]|\.\s|\.?$)", "${1}${2} of ${3}${4}"),
-    (rf"(?i){EDGE}(\d\d?) ?out of (\d)", "${1} of ${2}"),
+    Given("(?i)out of", [(rf"(?i){EDGE}(\d\d?) ?out of (\d)", "${1} of ${2}")]),
 ]
 _GLOSSES = [
     (rf"{EDGE}pT([1-4]){EDGE}", "tumor stage pT${1}"),
@@ -36,14 +42,9 @@ _GLOSSES = [
 
 def in_one_spelling(text: pl.Series) -> pl.Series:
     """`ypT3aN1` becomes `pT3 pN1`, `G2` and `Grade: II` become `grade 2`, and `3/12` becomes `3 of 12`."""
-    for pattern, replacement in _RULES:
-        text = text.str.replace_all(pattern, replacement)
-    return text
+    return rewritten(text, _RULES)
 
 
 def glossed(text: pl.Series) -> pl.Series:
     """In one spelling, and with the meaning of each code beside it."""
-    text = in_one_spelling(text)
-    for pattern, replacement in _GLOSSES:
-        text = text.str.replace_all(pattern, replacement)
-    return text
+    return rewritten(in_one_spelling(text), _GLOSSES)

@@ -8,6 +8,7 @@ import polars as pl
 
 from textpci_dist.study.reading import TERM_PREFIX, TermSettings
 from textpci_dist.text.lexicon import entries
+from textpci_dist.text.rewriting import Given, Rules, rewritten
 from textpci_dist.text.sentences import EDGE
 
 # A word, or a mark that no pair of words may span.
@@ -26,15 +27,15 @@ _SPECIMEN_LABEL = r"^(?:[a-z]\d\d?[a-z]?|[a-z]{0,2}fs[a-z]?\d*|x\d.*|part[a-f])$
 # What a scanner makes of a ruled line or a stamp, and numerals that follow no scale.
 _DEBRIS = r"iiii|lll|^(?:i{2,3}|v?i{2,3}|vi|ix|xi{1,3}|re|ll|il|li|ee|oo)$"
 _NO_LABEL = ("b12", "p16", "p40", "p53", "p63", "s100", "o2", "a1c")
+_LETTERED = "hepatitis|vitamin|influenza|group|class|type|factor|protein|pugh|troponin"
 # A compound is held together by an underscore until it is counted. A final one spares a word from the stop list.
-_COMPOUNDS = [
-    (
-        rf"{EDGE}((?i:hepatitis|vitamin|influenza|group|class|type|factor|protein|pugh|troponin)) ([A-EK]){EDGE}",
-        "${1} ${1}_${2}",
-    ),
+_COMPOUNDS: Rules = [
+    Given(" [A-EK]" + EDGE, [(rf"{EDGE}((?i:{_LETTERED})) ([A-EK]){EDGE}", "${1} ${1}_${2}")]),
     (rf"{EDGE}((?i:grade|stage|class|type|nyha|killip|gleason|ecog)) (\d\d?)[A-Ca-c]?{EDGE}", "${1} ${1}_${2}"),
     # In capitals among small letters these are diagnoses.
-    (rf"([a-z][,:]? |/)(MS|AS|MR|ALL){EDGE}|{EDGE}(MS|AS|MR|ALL)(,? [a-z])", "${1}${2}${3}_${4}"),
+    Given(
+        "MS|AS|MR|ALL", [(rf"([a-z][,:]? |/)(MS|AS|MR|ALL){EDGE}|{EDGE}(MS|AS|MR|ALL)(,? [a-z])", "${1}${2}${3}_${4}")]
+    ),
 ]
 
 
@@ -78,12 +79,14 @@ class Vocabulary:
 
     def count(self, owners: pl.Series, text: pl.Series, *, bigrams: bool) -> pl.DataFrame:
         """How often each term stands in the texts of each owner: `patient`, `term`, `count`, and the `USES`."""
-        for pattern, replacement in (*_COMPOUNDS, (_TITLE, "${1}${2}@${3}")):
-            text = text.str.replace_all(pattern, replacement)
+        text = rewritten(text, [*_COMPOUNDS, (_TITLE, "${1}${2}@${3}")])
         # Splitting on spaces is far cheaper than a pattern, which then needs to see each distinct chunk only once.
         # The closing line break keeps a pair from spanning two texts.
         chunks = pl.DataFrame({"chunk": (text + "\n").str.replace_all("\n", " \n ", literal=True).str.split(" ")})
-        chunks = chunks.with_row_index("text").explode("chunk")
+        distinct_owners = owners.unique().sort()
+        chunks = chunks.with_columns(owner=distinct_owners.search_sorted(owners)).explode("chunk")
+        # Without pairs the order does not matter, so each owner's repeats are counted at once.
+        chunks = chunks.with_columns(len=pl.lit(1, pl.UInt32)) if bigrams else chunks.group_by("owner", "chunk").len()
         known = chunks.select(pl.col("chunk").unique())
         known = (
             known.with_columns(word=pl.col("chunk").str.to_lowercase().str.extract_all(_TOKEN))
@@ -97,10 +100,9 @@ class Vocabulary:
         terms = chunks.join(
             known if bigrams else known.drop_nulls(), on="chunk", maintain_order="left_right" if bigrams else "none"
         )
-        terms = terms.select("text", "term", *USES)
+        terms = terms.select("owner", "term", "len", *USES)
         if bigrams:
             pairs = terms.with_columns(term=pl.col("term") + " " + pl.col("term").shift(-1))
             terms = pl.concat([terms, pairs])
-        terms = terms.drop_nulls()
-        terms = terms.with_columns(patient=owners.gather(terms["text"]))
-        return terms.group_by("patient", "term").agg(pl.len().alias("count"), pl.col(USES).any())
+        counts = terms.drop_nulls().group_by("owner", "term").agg(pl.sum("len").alias("count"), pl.col(USES).any())
+        return counts.select(distinct_owners.gather(counts["owner"]).alias("patient"), "term", "count", *USES)

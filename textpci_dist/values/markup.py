@@ -15,7 +15,8 @@ _ESCAPED_BREAK = r"\\{1,2}r\\{1,2}n|\\{1,2}[nr]|\\\.br\\|\\X0D\\\\X0A\\|\\X0D0A\
 
 
 def has_markup(notes: pl.Series) -> pl.Series:
-    return notes.str.contains(f"{_RTF}|{_BLOCK_TAG}|{_INLINE_HTML}").fill_null(False)
+    suspects = notes.set(~notes.str.contains("[<&{]").fill_null(False), "")
+    return suspects.str.contains(f"{_RTF}|{_BLOCK_TAG}|{_INLINE_HTML}")
 
 
 def plain_text(notes: pl.Series) -> pl.Series:
