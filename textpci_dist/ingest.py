@@ -119,19 +119,22 @@ def open_notes(study: Study, faults: Faults | None = None) -> NoteFiles:
     return NoteFiles.open(study.notes, faults)
 
 
-def store_notes(source: NoteFiles, digests: list[str], workspace: Workspace) -> Corpus:
+def store_notes(source: NoteFiles, digests: Mapping[InputFile, str], workspace: Workspace) -> Corpus:
     """The notes as shards, converted only if files with these digests have not been before."""
     shards = shard_count(source.files, workspace.engine.resources.shard_megabytes)
-    inputs = digests, source.layout, shards
+    inputs = list(digests.values()), source.layout, shards
     corpus = Corpus(cached(workspace.private / "notes", code_of(Corpus, NoteFiles), *inputs, suffix="/index.parquet"))
     if not corpus.is_sound():
         workspace.engine.workers_must_see(source.files)
-        by_file = dict(zip(map(str, source.files), digests, strict=True))
+        # A file that is read in slices is hashed again with only the first.
+        unverified = {str(file.location): digest for file, digest in digests.items()}
         conversions = [
-            Conversion(part, own, [by_file[str(file)] for file in own.files])
+            Conversion(part, own, [unverified.pop(str(file), None) for file in own.files])
             for part, own in enumerate(source.split(min(shards, MAX_PARTS)))
         ]
         parts = workspace.engine.map_seeds("Reading notes", partial(_convert, corpus, shards), conversions)
+        for file in digests:
+            file.require_unchanged()
         corpus.write_index(parts, shards)
     return corpus
 
@@ -144,7 +147,7 @@ def _convert(corpus: Corpus, shards: int, conversion: "Conversion") -> pl.DataFr
 class Conversion:
     part: int
     source: NoteFiles
-    digests: list[str]
+    digests: list[str | None]
 
     def verified_batches(self) -> Iterator[pl.DataFrame]:
         """The notes, and then an error unless they are those that the key names. Nothing is stored after one."""
@@ -153,4 +156,4 @@ class Conversion:
             yield from self.source.batches()
         finally:
             for file, digest in zip(files, self.digests, strict=True):
-                file.require_unchanged(same_content=file.digest() == digest)
+                file.require_unchanged(same_content=digest is None or file.digest() == digest)

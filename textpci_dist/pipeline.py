@@ -172,7 +172,7 @@ def before_labelling(
             return replace(prepared, inputs=inputs)
         source = ingest.open_notes(study)
         inputs["notes"] = _digests(map(InputFile.of, source.files), workspace)
-        corpus = ingest.store_notes(source, list(inputs["notes"].values()), workspace)
+        corpus = ingest.store_notes(source, inputs["notes"], workspace)
     if "cohort" in stages:
         with workspace.timing("cohort"):
             prepared = enrol(draft, tasks, table, corpus.index())

@@ -118,3 +118,12 @@ def test_notes_in_several_files_are_converted_side_by_side(copy_of_out, tmp_path
         assert (copy_of_out / "estimates.csv").read_text() == expected
         (last,) = copy_of_out.glob("private/notes/*/shard-001-02.parquet")
         last.unlink()
+
+
+def test_the_row_groups_of_one_parquet_file_are_converted_side_by_side(copy_of_out, tmp_path):
+    expected = (copy_of_out / "estimates.csv").read_text()
+    study = write_text_study(tmp_path, notes={"path": "notes.parquet"})
+    text_tables()[1].write_parquet(tmp_path / "notes.parquet", row_group_size=100, compression="uncompressed")
+    run(study, copy_of_out, shard_megabytes=0.02, progress=False)
+    assert (copy_of_out / "estimates.csv").read_text() == expected
+    assert list(copy_of_out.glob("private/notes/*/shard-001-02.parquet"))

@@ -15,6 +15,7 @@ from textpci_dist import InputError, ingest
 from textpci_dist.cohort import outcomes
 from textpci_dist.cohort.base import base_cohort
 from textpci_dist.init.draft import init
+from textpci_dist.store.location import InputFile
 from textpci_dist.study.draft import Draft
 from textpci_dist.study.loading import load_study
 from textpci_dist.workspace import open_workspace
@@ -83,7 +84,7 @@ def derived(folder, source, **sections):
     draft.faults.raise_any()
     with open_workspace(folder / "out", progress=False) as workspace:
         source = ingest.open_notes(study)
-        corpus = ingest.store_notes(source, [file.digest() for file in source.files], workspace)
+        corpus = ingest.store_notes(source, {InputFile.of(file): file.digest() for file in source.files}, workspace)
     cohort = outcomes.add_outcome(base_cohort(draft, table, corpus.index()), study.outcome, draft.faults)
     draft.faults.raise_any()
     cohort = outcomes.keep_with_outcome(cohort, study.outcome)

@@ -96,3 +96,14 @@ def test_shards_hold_each_note_once_and_each_patient_whole(tmp_path, monkeypatch
     assert stored["blank"].arg_true().to_list() == [1, 2]
     assert index["shard"].n_unique() == 4
     assert len(index.unique(["patient", "shard"])) == 30
+
+
+@pytest.mark.parametrize("most", [1, 3, 50])
+def test_slices_of_a_parquet_file_hold_each_row_once_under_its_own_number(most, tmp_path):
+    notes = pl.DataFrame({"patient_id": range(70), "text": [f"note {number}" for number in range(70)]})
+    notes.write_parquet(tmp_path / "notes.parquet", row_group_size=10)
+    whole = NoteFiles.open(Notes(path=str(tmp_path / "notes.parquet"), all_pre_treatment=True))
+    parts = whole.split(most)
+    assert len(parts) == min(most, 7)
+    sliced = pl.concat(batch for part in parts for batch in part.batches())
+    assert sliced.drop("note").equals(pl.concat(whole.batches()).drop("note"))

@@ -67,8 +67,8 @@ def test_damage_to_every_private_file_changes_no_estimate(upgraded, copy, capsys
     (study, out), rng = copy, random.Random(0)
     for file in filter(Path.is_file, sorted((out / "private").rglob("*"))):
         file.write_bytes(damage(file.read_bytes(), rng))
-    # The scores are made again, perhaps on another kind of processor than the archive's.
-    assert_frame_equal(results_of(study, out).estimates, upgraded[2].estimates, rel_tol=1e-6)
+    # The scores are made again, and float32 rounds differently with each processor and kernel.
+    assert_frame_equal(results_of(study, out).estimates, upgraded[2].estimates, rel_tol=1e-5)
     said = capsys.readouterr().err
     assert [stage for stage in STAGES if f"again in {out}/private/{stage}" not in said] == []
     results_of(study, out)

@@ -63,10 +63,7 @@ class Corpus:
 
     def write_index(self, parts: Iterable[pl.DataFrame], shards: int) -> None:
         index = note_index(parts)
-        patients = index["patient"].unique()
-        self.index_piece.write(
-            index.with_columns(shard=index["patient"].replace_strict(patients, _shard_of(patients, shards)))
-        )
+        self.index_piece.write(index.with_columns(shard=_shard_of(index["patient"], shards)))
 
     def _pieces_of(self, notes: pl.DataFrame) -> list[Piece]:
         rows = notes.select("shard", note="parts").explode("note") if "parts" in notes.columns else notes
@@ -85,5 +82,6 @@ def shard_count(files: Iterable[Location], shard_megabytes: float) -> int:
 
 def _shard_of(patients: pl.Series, shards: int) -> pl.Series:
     # CRC-32 rather than Polars' hash, which changes between releases.
-    hashes = [zlib.crc32(patient) % shards for patient in patients.fill_null("").cast(pl.Binary)]
-    return pl.Series(hashes, dtype=pl.UInt16)
+    distinct = patients.fill_null("").unique()
+    hashes = [zlib.crc32(patient) % shards for patient in distinct.cast(pl.Binary)]
+    return patients.fill_null("").replace_strict(distinct, hashes, return_dtype=pl.UInt16)

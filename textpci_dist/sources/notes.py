@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,6 +22,7 @@ from textpci_dist.values.column import Column, fold, missing_markers
 from textpci_dist.values.labels import canonical_ids
 from textpci_dist.values.markup import plain_text
 from textpci_dist.values.numbers import try_numbers
+from textpci_dist.values.rewriting import only_where
 
 _ROLES = {role: role for role in ("patient", "text", "category", "time", "stored", "author", "line")} | {
     "note": "note_id"
@@ -69,9 +71,14 @@ class NoteFiles:
         ]
 
     def split(self, most: int) -> list["NoteFiles"]:
-        """The same files in order, as at most this many groups."""
-        size = math.ceil(len(self.parts) / most)
-        return [replace(self, parts=self.parts[first : first + size]) for first in range(0, len(self.parts), size)]
+        """The same rows in order, in at most this many parts: groups of files, or slices of one."""
+        parts = [
+            (replace(reader, format=own), roles)
+            for reader, roles in self.parts
+            for own in reader.format.sliced(max(1, most // len(self.parts)))
+        ]
+        size = math.ceil(len(parts) / most)
+        return [replace(self, parts=parts[first : first + size]) for first in range(0, len(parts), size)]
 
     def columns(self, *wanted: str) -> Iterator[pl.DataFrame]:
         for reader, roles in self.parts:
@@ -81,11 +88,20 @@ class NoteFiles:
         """The notes with the columns of `schemas.NOTE`."""
         count = 0
         for reader, roles in self.parts:
-            for batch in reader.batches():
+            for batch in _read_ahead(reader.batches()):
                 # A table of events holds notes among its other rows.
                 batch = batch.filter(roles.get("is_note", True))
                 yield _canonical(batch.select(ROW, **roles), count, reader.format, self.spelling)
                 count += len(batch)
+
+
+def _read_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Parse each batch while the last is stored, since a compressed file can be read only in order."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
 
 
 def first_given(*columns: str) -> pl.Expr:
@@ -118,7 +134,7 @@ def _canonical(cells: pl.DataFrame, first_note: int, file: Format, spelling: Spe
 
 def _is_blank(text: pl.Series, spelling: Spelling) -> pl.Series:
     is_short = text.str.len_bytes() <= _LONGEST_EMPTY_MARKUP
-    text = plain_text(text.set(~is_short, "")).zip_with(is_short, text)
+    text = only_where(is_short, text, plain_text)
     return ~text.str.contains(r"[\p{L}\p{N}]") | fold(text.str.head(100)).is_in(missing_markers(spelling))
 
 

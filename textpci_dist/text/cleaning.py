@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from textpci_dist.text.rewriting import only_where
 from textpci_dist.values.markup import plain_text
+from textpci_dist.values.rewriting import only_where
 
 # MIMIC-III writes [** ... **] and MIMIC-IV ___. An unclosed mark must not swallow the note.
 _DEIDENTIFIED = r"\[\*\*[^\]]*?\*\*\]|_{3,}"

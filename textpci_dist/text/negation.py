@@ -16,8 +16,8 @@ from functools import cache
 import polars as pl
 
 from textpci_dist.text.lexicon import sections
-from textpci_dist.text.rewriting import Given, Rules, rewritten
 from textpci_dist.text.sentences import EDGE
+from textpci_dist.values.rewriting import Given, Rules, rewritten
 
 HEDGED = "(possibly) "
 PAPER_CUES, PAPER_WORDS = ("no", "none", "denies", "does not"), 15

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from textpci_dist.text.lexicon import sections
+from textpci_dist.values.rewriting import Given, Rules, only_where, rewritten
 
 # An ASCII word boundary. The Unicode one makes the regex engine ten times slower on any accented note.
 EDGE = r"(?-u:\b)"
@@ -44,29 +45,31 @@ _PERSON = (
 )
 _KINDS_OF_PLACE = "Hospital|(?:Medical|Cancer) Cent(?:er|re)|Clinic|University|Street|Avenue|Road"
 _PLACE = rf"(?:[A-Z][a-z']+ ){{1,4}}(?:{_KINDS_OF_PLACE}){EDGE}"
+_SPLITTING: Rules = [
+    (r"M\.D\. ([A-Z])", "M.D\n${1}"),
+    (_LIST_MARK, "${1}"),
+    Given(r"(?i)no\.? ?#?\d", [(_NUMBER_SIGN, "${1}number ${2}")]),
+    (f"{_ABBREVIATION}|{_FALSE_STOP}", "${1}${2} "),
+    (_GENUS, "${1} ${2}"),
+    (_SENTENCE_END, "\n"),
+    (_INLINE_LABEL, "${1}\n${2}"),
+    (r"\s+\n\s*|\n\s+", "\n"),
+]
 
 
 def split_sentences(text: pl.Series) -> pl.Series:
     """Put each field, list item and sentence on its own line."""
-    return _with_long_lines_cut(
-        text.str.replace_all(r"M\.D\. ([A-Z])", "M.D\n${1}")
-        .str.replace_all(_LIST_MARK, "${1}")
-        .str.replace_all(_NUMBER_SIGN, "${1}number ${2}")
-        .str.replace_all(f"{_ABBREVIATION}|{_FALSE_STOP}", "${1}${2} ")
-        .str.replace_all(_GENUS, "${1} ${2}")
-        .str.replace_all(_SENTENCE_END, "\n")
-        .str.replace_all(_INLINE_LABEL, "${1}\n${2}")
-        .str.replace_all(r"\s*\n\s*", "\n")
-        .str.strip_chars()
-    )
+    return _with_long_lines_cut(rewritten(text, _SPLITTING).str.strip_chars())
 
 
 def _with_long_lines_cut(text: pl.Series) -> pl.Series:
     """A rule may search to the end of its line at each cue, which takes linear time only if lines are bounded."""
     longest = text.str.split("\n").list.eval(pl.element().str.len_bytes()).list.max()
-    places = (longest > LONGEST_LINE).fill_null(False).arg_true()
-    cut = ["\n".join(_PIECE.findall(note)) for note in text.gather(places)]
-    return text.clone().scatter(places, cut) if cut else text
+    return only_where(longest > LONGEST_LINE, text, _cut)
+
+
+def _cut(notes: pl.Series) -> pl.Series:
+    return pl.Series(["\n".join(_PIECE.findall(note)) for note in notes])
 
 
 def drop_family_and_allergy_fields(text: pl.Series) -> pl.Series:

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from textpci_dist.text.rewriting import Given, Rules, rewritten
 from textpci_dist.text.sentences import EDGE
+from textpci_dist.values.rewriting import Given, Rules, rewritten
 
 SCALES = "grade|stage|class|type|level|nyha|killip|asa|figo|gleason|ecog"
 _SCALE = f"(?i:{SCALES})"

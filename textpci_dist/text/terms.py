@@ -12,7 +12,7 @@ from textpci_dist.text.statements import HEDGED_LINE, affirmed_in, sentences_of
 from textpci_dist.text.words import USES, Vocabulary
 
 # Splitting into words takes some twenty times the text's memory, so a shard is read in batches.
-BATCH_BYTES = 8_000_000
+BATCH_BYTES = 16_000_000
 POSSIBLE = "possible-"
 
 

@@ -8,8 +8,8 @@ import polars as pl
 
 from textpci_dist.study.reading import TERM_PREFIX, TermSettings
 from textpci_dist.text.lexicon import entries
-from textpci_dist.text.rewriting import Given, Rules, rewritten
 from textpci_dist.text.sentences import EDGE
+from textpci_dist.values.rewriting import Given, Rules, rewritten
 
 # A word, or a mark that no pair of words may span.
 _TOKEN = r"[\p{L}\p{N}]+(?:_[\p{L}\p{N}]*)?|[\n,;:()]"

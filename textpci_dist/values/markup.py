@@ -1,9 +1,11 @@
 """Notes that were exported as HTML, as RTF, or with their line breaks escaped."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import polars as pl
+
+from textpci_dist.values.rewriting import only_where, rewritten
 
 _RTF = r"^\s*\{\\rtf"
 _BLOCK_TAG = r"(?i)<(?:/(?:p|div|body|html|t[dr]|li|h[1-6]|pre)\s*>|(?:br|p|div)(?:\s[^<>]*)?/?>)"
@@ -21,18 +23,17 @@ def has_markup(notes: pl.Series) -> pl.Series:
 
 def plain_text(notes: pl.Series) -> pl.Series:
     """Each note as a reader would see it. Plain notes stay as they are."""
-    places = has_markup(notes).arg_true()
-    if len(places):
-        marked = notes.gather(places)
-        kinds = marked.str.contains(_RTF), marked.str.contains(_BLOCK_TAG)
-        notes = notes.clone().scatter(places, list(map(_rendered, marked, *kinds)))
+    notes = only_where(has_markup(notes), notes, _all_rendered)
     # In a note with real line breaks, a backslash is the writer's own.
-    is_escaped = (notes.str.contains(_ESCAPED_BREAK) & ~notes.str.contains(r"\n\s*\S")).fill_null(False)
-    if is_escaped.any():
-        notes = (
-            notes.str.replace_all(_ESCAPED_BREAK, "\n").str.replace_all(r"\\{1,2}t", "\t").zip_with(is_escaped, notes)
-        )
+    is_escaped = notes.str.contains(_ESCAPED_BREAK) & ~notes.str.contains(r"\n\s*\S")
+    notes = only_where(is_escaped, notes, partial(rewritten, rules=[(_ESCAPED_BREAK, "\n"), (r"\\{1,2}t", "\t")]))
     return notes.str.replace_all("_x000D_", "", literal=True)
+
+
+def _all_rendered(marked: pl.Series) -> pl.Series:
+    return pl.Series(
+        map(_rendered, marked, marked.str.contains(_RTF), marked.str.contains(_BLOCK_TAG)), dtype=pl.String
+    )
 
 
 def _rendered(note: str, is_rtf: bool, has_blocks: bool) -> str:

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
@@ -44,8 +44,10 @@ class Lines:
         self._text, self._name, self._limit, self._left = text, name, limit, limit
 
     def __iter__(self) -> Iterator[str]:
-        for number, line in enumerate(iter(lambda: self._text.readline(self._left + 1), ""), 1):
+        readline, number = self._text.readline, 0
+        while line := readline(self._left + 1):
             self._left -= len(line)
+            number += 1
             if self._left < 0:
                 raise InputError(
                     f"{self._name}, row {number}: longer than the limit of {self._limit:,} characters. "
@@ -66,6 +68,8 @@ class Format(ABC):
     number: int = 0
     # For a table that is known to have short rows, and so can be read in larger batches.
     is_narrow: bool = False
+    # Those of the file that precede this slice of it.
+    rows_before: int = 0
 
     @property
     def name(self) -> str:
@@ -101,6 +105,10 @@ class Format(ABC):
     @abstractmethod
     def batches(self, header: Header, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """These columns and each row's place, a bounded batch at a time. Empty rows are skipped."""
+
+    def sliced(self, most: int) -> Sequence[Self]:
+        """At most this many runs of rows, in order, that can be read apart."""
+        return [self]
 
     def sample(self, header: Header, columns: Sequence[str]) -> pl.DataFrame | None:
         """The first rows, if there are any."""

@@ -1,10 +1,12 @@
 """Files whose columns keep their types: Parquet, Feather, and those of SAS, Stata and SPSS."""
 
 import io
+import math
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import polars as pl
 
@@ -39,7 +41,7 @@ class Typed(Format):
             return [Header([field.name for field in self._schema() if _is_plain(field.type)], certain=True)]
 
     def batches(self, header: Header, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        names, first_row = [header.names[header.keys[name][0]] for name in columns], 1
+        names, first_row = [header.names[header.keys[name][0]] for name in columns], 1 + self.rows_before
         with self._reading():
             for batch in self._record_batches(names):
                 frame = pl.DataFrame(list(map(self._series, columns, batch.select(names).columns)))
@@ -74,8 +76,22 @@ class Typed(Format):
             ) from None
 
 
+@dataclass(frozen=True)
 class Parquet(Typed):
     kind = "Parquet"
+    row_groups: range | None = None
+
+    def sliced(self, most: int) -> Sequence[Self]:
+        from pyarrow import parquet
+
+        with self._reading(), self.file.open() as raw:
+            metadata = parquet.read_metadata(raw)
+        sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        step = math.ceil(len(sizes) / most)
+        return [
+            replace(self, row_groups=range(len(sizes))[first : first + step], rows_before=sum(sizes[:first]))
+            for first in range(0, len(sizes), step or 1)
+        ] or [self]
 
     def _schema(self) -> "pa.Schema":
         from pyarrow import parquet
@@ -88,14 +104,15 @@ class Parquet(Typed):
 
         with self.file.open() as raw:
             table = parquet.ParquetFile(raw, buffer_size=1 << 22, pre_buffer=False)
-            for group in map(table.metadata.row_group, range(table.num_row_groups)):
+            groups = list(self.row_groups or range(table.num_row_groups))
+            for group in map(table.metadata.row_group, groups):
                 for block in map(group.column, range(group.num_columns)):
                     limit = max(_LARGE_BLOCK_BYTES, _MAX_PACKING * block.total_compressed_size)
                     if block.path_in_schema in names and block.total_uncompressed_size > limit:
                         raise InputError(
                             f"{self.name} has a cell past the limit of {MAX_CELL_CHARACTERS:,} characters."
                         )
-            yield from table.iter_batches(NARROW_BATCH_ROWS if self.is_narrow else BATCH_ROWS, columns=names)
+            yield from table.iter_batches(NARROW_BATCH_ROWS if self.is_narrow else BATCH_ROWS, groups, names)
 
 
 class Feather(Typed):
