@@ -3,7 +3,7 @@
 import argparse
 
 from textpci_dist import proximal_effect
-from textpci_dist.report.wording import interval
+from textpci_dist.report.digits import rounded
 from textpci_dist.simulate.poster import TRUE_EFFECT, poster_tables
 
 
@@ -31,8 +31,8 @@ def main() -> None:
         )
         effect = results.estimates.filter(method="two_stage").row(0, named=True)
         odds = results.diagnostics.filter(name="odds_ratio").row(0, named=True)
-        odds_interval = "infinite" if odds["low"] is None else interval(odds["low"], odds["high"])
-        effect_interval = interval(effect["ci_low"], effect["ci_high"])
+        odds_interval = "infinite" if odds["low"] is None else rounded(None, odds["low"], odds["high"]).interval
+        effect_interval = rounded(None, effect["ci_low"], effect["ci_high"]).interval
         print(line(name, odds_interval, f"{effect['estimate']:.3f}", effect_interval, effect["verdict"]))
 
 

@@ -1,7 +1,7 @@
 import polars as pl
 
 from tests.support import table
-from textpci_dist.cohort.baseline import baseline_tables
+from textpci_dist.cohort.baseline import _outcomes, baseline_tables
 from textpci_dist.cohort.cohort import Cohort
 
 
@@ -21,3 +21,16 @@ def test_nor_can_a_small_count_from_a_mean_or_a_remainder():
     assert described(arms, [2.0, 3.5] + [1.0] * 98)[1] == ("x, mean (SD)", "withheld", "1 (0)")
     cells = [row[1] for row in described(arms, ["a", "b"] + ["c"] * 48 + ["a", "b"] * 25)[1:]]
     assert cells == ["<5", "<5", "withheld"]
+
+
+def test_outcomes_give_no_small_count_by_subtraction():
+    def treated_column(events, competing):
+        place = pl.int_range(200)
+        patients = pl.select(
+            treated=place < 100, time=place + 1.0, event=place % 100 < events, competing=place % 100 >= 100 - competing
+        )
+        return dict(_outcomes(patients).select("characteristic", "treated").rows())
+
+    assert list(treated_column(20, 30).values()) == ["100", "20 (20.0%)", "30", "50", "5,050", "3.96", "50.5 (29.0)"]
+    assert list(treated_column(20, 2).values())[1:4] == ["20 (20.0%)", "<5", "withheld"]
+    assert list(treated_column(3, 30).values())[1:6] == ["<5", "withheld", "withheld", "5,050", "withheld"]

@@ -51,6 +51,6 @@ def test_the_cohort_table_withholds_small_counts_and_what_would_reveal_them():
         ("site: a, n (%)", "20 (66.7%)", "10 (33.3%)"),
         ("site: b, n (%)", "withheld", "10 (33.3%)"),
         ("site: c, n (%)", "<5", "10 (33.3%)"),
-        ("Follow-up, mean (SD)", "14.5 (8.803)", "44.5 (8.803)"),
+        ("Follow-up, mean (SD)", "14.50 (8.80)", "44.50 (8.80)"),
         ("Event, n (%)", "withheld", "withheld"),
     ]

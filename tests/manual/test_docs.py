@@ -6,6 +6,7 @@ import shlex
 import tomllib
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import textpci_dist
@@ -17,6 +18,7 @@ from textpci_dist.study.sweep import cells_of
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MIMIC_STUDY = ROOT / "docs/mimic-study.md"
 
 
 def blocks(language, pages=PAGES):
@@ -29,6 +31,33 @@ def commands(pages=PAGES):
     return [words[1:] for words in (shlex.split(line, comments=True) for line in lines) if words[0].endswith("textpci")]
 
 
+def make_the_decisions(page):
+    text = Path("study.toml").read_text()
+    for old, new in re.findall(r"-(.*)\n\+(.*)", *blocks("diff", page)):
+        assert text.count(f"\n{old}\n") == 1
+        text = text.replace(f"\n{old}\n", f"\n{new}\n")
+    Path("study.toml").write_text(text)
+
+
+def test_the_road_from_a_mimic_folder_to_a_verified_answer(shared_ray, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    simulate, init, check, run, review, run_again = commands([MIMIC_STUDY])
+    assert [main(simulate), main(init)] == [0, 0]
+    make_the_decisions([MIMIC_STUDY])
+    assert [main(check), main(run)] == [0, 0]
+    estimates, terms = pl.read_csv("results/estimates.csv"), pl.read_csv("results/terms.csv")
+    assert estimates.filter("primary")["verdict"].item() == "unverified"
+    assert estimates.filter(method="cox", adjustment="structured")["ci_high"].item() < 0.8
+    assert {"text:dementia", "text:anemia", "text:frailty"} <= set(terms.filter("in_intersection")["term"])
+
+    Path("study.toml").write_text(Path("study.toml").read_text() + blocks("text", [MIMIC_STUDY])[0])
+    assert main(review) == 0
+    exec(*blocks("python", [MIMIC_STUDY]), {})
+    assert main(run_again) == 0
+    answer = pl.read_csv("results/estimates.csv").filter("primary").row(0, named=True)
+    assert (answer["verdict"], answer["ci_low"] < 0.8 < answer["ci_high"]) == ("pass", True)
+
+
 def test_the_road_from_two_files_to_a_report(shared_ray, reference_data, tmp_path, monkeypatch, capsys):
     page = [ROOT / "docs/first-study.md"]
     monkeypatch.chdir(tmp_path)
@@ -36,12 +65,7 @@ def test_the_road_from_two_files_to_a_report(shared_ray, reference_data, tmp_pat
     init, check, run = commands(page)
 
     assert main(init) == 0
-    text = Path("study.toml").read_text()
-    for old, new in re.findall(r"-(.*)\n\+(.*)", *blocks("diff", page)):
-        assert text.count(f"\n{old}\n") == 1
-        text = text.replace(f"\n{old}\n", f"\n{new}\n")
-    Path("study.toml").write_text(text)
-
+    make_the_decisions(page)
     assert main(check) == 0
     printed = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert [line for line in blocks("text", page)[0].splitlines() if line.split() not in printed] == []
@@ -50,7 +74,9 @@ def test_the_road_from_two_files_to_a_report(shared_ray, reference_data, tmp_pat
     assert "text:anaplastic" in Path("results/private/review.html").read_text()
 
 
-@pytest.mark.parametrize("code", blocks("python"), ids=lambda code: code.split()[3])
+@pytest.mark.parametrize(
+    "code", blocks("python", [page for page in PAGES if page != MIMIC_STUDY]), ids=lambda code: code.split()[3]
+)
 def test_python_examples_print_what_their_comments_say(code, capsys):
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"(?m)^print.*# (.*)$", code)
@@ -79,9 +105,18 @@ def test_every_key_of_a_study_is_in_the_manual():
 
 
 def test_links_lead_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    def is_sound(page, file, anchor):
+        target = page.parent / file if file else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    pattern = r"\]\((?!http)([^)#]*)#?([^)]*)\)"
+    links = [(page, *link) for page in PAGES for link in re.findall(pattern, page.read_text())]
     assert links
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    assert [link for link in links if not is_sound(*link)] == []
 
 
 @pytest.mark.parametrize("name", [name for name in textpci_dist.__all__ if name.islower()])

@@ -11,6 +11,7 @@ NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 SHOWN = {
     "four_traps": ["It is unverified", "No estimate can be offered", "backdoor_proxy"],
     "confounder_discovery": ["It is unverified", "text:dementia", "text:anemia", "text:frailty"],
+    "describing_a_condition": ["The signs helped"],
     "reading_a_sweep": ["<svg", "unverified", "fail"],
 }
 

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from tests.support import diagnostic, primary
 from textpci_dist import proximal_effect
-from textpci_dist.report import wording
+from textpci_dist.report import answer
 
 N, EFFECT = 40_000, 0.3
 AGE, U_DRAW, OTHER = np.random.default_rng(0).normal(size=(3, N))
@@ -75,7 +75,7 @@ def test_patients_who_lack_w_are_weighted_back_and_shown():
 
 def test_where_having_w_goes_with_the_confounder_the_answer_names_its_population():
     results = analyse(study().with_columns(kept("w", np.where(U, 0.9, 0.4))))
-    assert "patients who have w1 (w)" in wording.answer(results)
+    assert "patients who have w1 (w)" in answer.summary(results)
 
 
 @pytest.mark.parametrize("rate_of_loss", [1e-9, 1.0])

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from tests.support import CODE, FORMULA, SMALL_T5, text_tables, write_text_study
-from textpci_dist import run, sweep
+from textpci_dist import review, run, sweep
 
 
 @pytest.fixture(scope="session")
@@ -38,6 +38,7 @@ def hostile(shared_ray, tmp_path_factory):
     }
     study = write_text_study(folder, (patients, notes), **settings)
     results = run(study, folder / "out", progress=False)
+    review(study, folder / "out", patients=10, progress=False)
 
     axis = {name: {"seed": seed} for seed, name in enumerate((CODE, FORMULA, long_name, "faulty"))}
     axis["faulty"] = {"proximal.bootstraps": -1}

@@ -14,6 +14,7 @@ from textpci_dist.analyses.confounders.figures import coefficients
 from textpci_dist.report.figures.drawing import STYLE
 from textpci_dist.report.figures.forest import forest
 from textpci_dist.report.figures.sweep import sweep_figure
+from textpci_dist.report.figures.windows import Window, design_diagram
 from textpci_dist.study.tables import Benchmark
 
 
@@ -55,16 +56,18 @@ def test_nor_at_any_scale_with_failed_estimates_and_a_trial(hostile, scale):
     assert label_faults(partial(forest, rows(discovery, values ** min(scale / 30, 1)))) == []
 
 
-def test_terms_that_lie_together_each_get_a_label():
-    terms = pl.DataFrame(
-        {
-            "term": ["text:anemia", "text:dementia", "text:frailty", "struct:age"],
-            "treatment_coefficient": [-0.383, -0.316, -0.317, -0.08],
-            "outcome_coefficient": [0.317, 0.312, 0.322, 0.4],
-        }
-    ).with_columns(in_intersection=True, structured=False)
+def test_every_term_is_labelled_however_many_lie_together():
+    names = [f"text:cyst{number} severity (highest)" for number in range(70)]
+    terms = pl.DataFrame({"term": names, "treatment_coefficient": [None] + [0.3] * 69}).with_columns(
+        outcome_coefficient=0.3, in_intersection=pl.int_range(70) < 3
+    )
     assert label_faults(partial(coefficients, terms)) == []
-    assert {label.get_text() for label in coefficients(terms).axes[0].texts} >= set(terms["term"])
+    assert [label.get_text() for label in coefficients(terms).axes[0].get_yticklabels()] == names
+
+
+def test_nor_of_a_design_with_long_names():
+    shown = [Window("Notes for w1 (" + "Wide Words " * 9, -30, -2), Window("Follow-up: " + "long " * 20, 0, 3)]
+    assert label_faults(partial(design_diagram, shown, has_time_zero=False)) == []
 
 
 def test_nor_of_a_sweep(hostile):

@@ -4,7 +4,6 @@ import pytest
 from textpci_dist import InputError
 from textpci_dist.report.exports import to_csv
 from textpci_dist.report.folder import write_together
-from textpci_dist.report.wording import number
 from textpci_dist.store.location import Location
 
 
@@ -13,10 +12,6 @@ def test_text_is_never_a_formula_and_numbers_are_untouched():
     read_back = pl.read_csv(to_csv(table))
     assert read_back["text"].to_list() == ["'=cmd()", "'@x", "'-a", "a=b"]
     assert read_back["value"].to_list() == table["value"].to_list()
-
-
-def test_small_numbers_are_not_shown_as_zero():
-    assert [number(x) for x in (0.000412, -1.23456, 12345.6, None)] == ["0.000412", "−1.235", "12,346", "–"]
 
 
 def test_only_what_a_run_wrote_is_replaced_even_after_it_was_killed(tmp_path):

@@ -7,7 +7,7 @@ from selenium import webdriver
 
 from tests.support import CODE
 
-PAGES = ["out/report.html", "out/private/review.html", "grid/report.html"]
+PAGES = ["out/report.html", "out/private/review.html", "out/private/charts.html", "grid/report.html"]
 # Each line of text as a box, to find those that leave the page or their cell, and those that overlap.
 LAYOUT_FAULTS = """
 const faults = [], lines = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
@@ -69,10 +69,23 @@ def visit(browser, file, width, media="screen"):
 @pytest.mark.parametrize(("width", "media"), [(1366, "screen"), (860, "screen"), (360, "screen"), (700, "print")])
 def test_a_page_fits_asks_for_nothing_and_runs_nothing(browser, hostile, page, width, media):
     assert visit(browser, hostile.folder / page, width, media) == [(hostile.folder / page).as_uri()]
+    browser.execute_script("for (const part of document.querySelectorAll('details')) part.open = true")
     assert browser.execute_script(LAYOUT_FAULTS) == []
     assert browser.get_log("browser") == []
     assert browser.execute_script("return document.scripts.length") == 0
     assert CODE in browser.execute_script("return document.body.innerText")
+
+
+def test_the_answers_are_on_the_first_screen_and_passed_checks_are_folded_until_printed(browser, hostile):
+    def shown(selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map(one => one.checkVisibility())"
+        return browser.execute_script(script, selector)
+
+    visit(browser, hostile.out / "report.html", 1366)
+    assert browser.execute_script("return document.querySelector('.answer').getBoundingClientRect().bottom") < 800
+    assert (set(shown(".check.pass")), set(shown(".check.fail, .check.warning"))) == ({False}, {True})
+    visit(browser, hostile.out / "report.html", 700, "print")
+    assert set(shown(".check.pass")) == {True}
 
 
 def test_the_checks_can_fail(browser, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import CODE, FORMULA, primary, proxy_frame, survival_frame
 from textpci_dist import find_confounders, proximal_effect
-from textpci_dist.report import wording
+from textpci_dist.report import answer, digits, wording
 from textpci_dist.report.exports import to_latex
 from textpci_dist.report.folder import is_output_name
 from textpci_dist.report.tables import FormattedTable
@@ -17,12 +17,18 @@ from textpci_dist.study.tables import Outcome
 def test_each_figure_and_table_is_a_file(hostile):
     listed = json.loads((hostile.out / "manifest.json").read_text())["files"]
     assert all(map(is_output_name, listed))
-    for name in ("proximal_forest", "confounders_forest", "confounders_survival"):
+    for name in (
+        "proximal_forest",
+        "confounders_forest",
+        "confounders_survival",
+        "proximal_flow",
+        "confounders_design",
+    ):
         assert (hostile.out / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
         assert "<svg" in (hostile.out / f"figures/{name}.svg").read_text()
-    answer = wording.number(primary(hostile.results)["estimate"])
-    assert pl.read_csv(hostile.out / "tables/proximal_estimates.csv", infer_schema=False).row(0)[1] == answer
-    assert f"{{{answer}}}" in (hostile.out / "tables/proximal_estimates.tex").read_text()
+    shown = digits.of_estimate(primary(hostile.results)).value
+    assert pl.read_csv(hostile.out / "tables/proximal_estimates.csv", infer_schema=False).row(0)[1] == shown
+    assert f"{{{shown}}}" in (hostile.out / "tables/proximal_estimates.tex").read_text()
 
 
 @pytest.mark.parametrize("separator", ",;\t")
@@ -69,7 +75,7 @@ def test_the_methods_name_what_ran(hostile):
 
 def test_a_failure_that_does_not_set_the_verdict_is_a_warning():
     results = proximal_effect(proxy_frame(), treatment="a", outcome="y", w="w", z=["z", "z2"], bootstraps=0)
-    assert wording.answer(results).endswith("It is unverified, with 2 warnings.")
+    assert answer.summary(results).endswith("It is unverified, with 2 warnings.")
     assert {check["status"] for check in wording.judged_checks(results) if check["name"] == "odds_ratio"} == {"warning"}
 
 
@@ -77,20 +83,15 @@ def test_the_event_is_named_by_its_value():
     assert wording.event(Outcome(time="t", event="alive", event_value="0")) == "alive = 0"
 
 
-def test_the_plain_reading_has_the_direction_and_never_a_failed_number():
-    def reading(frame, z=("z", "z2")):
-        results = proximal_effect(frame, treatment="a", outcome="y", w="w", z=z, covariates="age", bootstraps=0)
-        return wording.reading(results, Outcome(column="y"))
-
-    frame = proxy_frame()
-    assert re.search(r"“y” is 1\.\d+ higher", reading(frame))
-    assert re.search(r"“y” is 1\.\d+ lower", reading(frame.with_columns(y=-pl.col("y"))))
-    assert "includes 0" in reading(frame.with_columns(y=pl.col("y") - 1.3 * pl.col("a")))
-    assert not re.search(r"\d", reading(frame, z=["z"]))
-
-
 def test_a_notebook_shows_the_answer_its_figure_and_its_checks():
     arguments = {"treatment": "a", "time": "days", "event": "died", "propensity": "logistic", "repeats": 1}
     results = find_confounders(survival_frame(400), candidates=["x0", "x1"], **arguments)
     shown = results.where(analysis="confounders")._repr_html_()
-    assert all(part in shown for part in (wording.answer(results), "data:image/svg+xml", "Proportional hazards"))
+    assert all(
+        part in shown
+        for part in (
+            answer.summary(results, Outcome(time="days", event="died")),
+            "data:image/svg+xml",
+            "Proportional hazards",
+        )
+    )

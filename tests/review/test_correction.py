@@ -11,7 +11,7 @@ from sklearn.metrics import precision_score, recall_score, roc_auc_score
 from tests.support import diagnostic, primary, survival_frame
 from textpci_dist import InputError, find_confounders, proximal_effect
 from textpci_dist.analyses.proximal.accuracy import concordance
-from textpci_dist.report import wording
+from textpci_dist.report import answer
 
 ROW = pl.int_range(pl.len())
 
@@ -122,8 +122,8 @@ def test_concordance_with_a_measured_label_is_somers_d():
 
 def test_an_unverified_answer_comes_with_its_band_and_the_command():
     results = analyse(reviewed=None)
-    assert "could be anywhere from" in wording.band(results)
-    assert "`textpci review 'my study.toml' --out out --patients 200`" in wording.way_to_verify(
+    assert "could be anywhere from" in answer.band(results)
+    assert "`textpci review 'my study.toml' --out out --patients 200`" in answer.way_to_verify(
         results, "my study.toml", "out"
     )
-    assert (wording.band(analyse()), wording.way_to_verify(analyse())) == ("", "")
+    assert (answer.band(analyse()), answer.way_to_verify(analyse())) == ("", "")

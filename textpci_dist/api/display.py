@@ -1,7 +1,7 @@
 """Results that know their tasks, and so can show themselves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from textpci_dist.analyses.analysis import Analysis
@@ -23,7 +23,13 @@ def sections_of(tasks: Sequence[Task[Analysis]], results: Results) -> list["Repo
         if own.estimates["primary"].any():
             kind = ReportSection if NOT_ESTIMATED in own.estimates["method"] else task.analysis.report()
             sections.append(kind(task, own))
-    return sections
+
+    def subgroups_of(whole: ReportSection) -> list[ReportSection]:
+        return [
+            one for one in sections if one is not whole and one.task.labels | {"subgroup": None} == whole.task.labels
+        ]
+
+    return [replace(section, subgroups=subgroups_of(section)) for section in sections]
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,5 +1,7 @@
 """The cohort table: each arm's characteristics, with small counts withheld."""
 
+import math
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -12,12 +14,45 @@ WITHHELD = "withheld"
 
 
 def baseline_tables(cohort: Cohort) -> dict[str, pl.DataFrame]:
-    """`baseline` compares the arms. If any patient was set aside, `left` compares those with the rest."""
-    stayed = cohort.stayed
-    tables = {"baseline": _compare(stayed, stayed.patients["treated"], ["treated", "control"])}
-    if len(stayed.patients) < len(cohort.patients):
+    """`baseline`, `outcomes` and a review's `labels` compare the arms. `left` compares any who were set aside."""
+    labels, arms = cohort.values("reviewed"), ["treated", "control"]
+    # A reviewed estimate needs no proxy, so it is for everyone.
+    analysed = cohort if labels.width else cohort.stayed
+    treated = analysed.patients["treated"]
+    tables = {"baseline": _compare(analysed, treated, arms), "outcomes": _outcomes(analysed.patients)}
+    if labels.width:
+        is_whole = labels.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
+        tables["labels"] = _table(labels.filter(is_whole), treated.filter(is_whole), arms)
+    if len(cohort.stayed.patients) < len(cohort.patients):
         tables["left"] = _compare(cohort, cohort.patients["stays"], ["stayed", "left"], treated="Treated")
     return tables
+
+
+def _outcomes(patients: pl.DataFrame) -> pl.DataFrame:
+    treated, arms = patients["treated"], ["treated", "control"]
+    if "event" not in patients or min(treated.sum(), (~treated).sum()) < SMALL_COUNT:
+        return _table(patients.select(pl.col("^outcome$").name.map(str.capitalize)), treated, arms)
+    sizes = _table([], treated, arms)
+    first, second = (_follow_up(patients.filter(arm)) for arm in (treated, ~treated))
+    return sizes.vstack(pl.DataFrame([list(first), list(first.values()), list(second.values())], sizes.schema))
+
+
+def _follow_up(arm: pl.DataFrame) -> dict[str, str]:
+    """Nothing here lets a small count be worked out."""
+    events, total = int(arm["event"].sum()), float(arm["time"].sort().sum())
+    with_event, without = _counts([events, len(arm) - events])
+    is_open = with_event[0].isdigit() and without[0].isdigit()
+    cells = {"Events, n (%)": with_event, "Censored, n (%)": without}
+    if "competing" in arm:
+        competed = int((arm["competing"] & ~arm["event"]).sum())
+        others = _counts([competed, len(arm) - events - competed], "{:,}") if is_open else [WITHHELD] * 2
+        cells = {"Events, n (%)": with_event, "Competing events": others[0], "Censored": others[1]}
+    has_time = _mean(arm["time"]) != WITHHELD
+    return cells | {
+        "Person-time": f"{total:,.{0 if total >= 100 else 1}f}" if has_time else WITHHELD,
+        "Events in 1,000 of person-time": _digits(1000 * events / total) if has_time and is_open else WITHHELD,
+        "Follow-up, mean (SD)": _mean(arm["time"]),
+    }
 
 
 def _compare(cohort: Cohort, in_first: pl.Series, groups: list[str], **shown: str) -> pl.DataFrame:
@@ -30,6 +65,10 @@ def _compare(cohort: Cohort, in_first: pl.Series, groups: list[str], **shown: st
         characteristics.append(counts["len"].fill_null(0).alias("Notes per patient"))
     shown |= {"outcome": "Outcome", "time": "Follow-up", "event": "Event"}
     characteristics += [patients[column].alias(name) for column, name in shown.items() if column in patients]
+    return _table(characteristics, in_first, groups)
+
+
+def _table(characteristics: Iterable[pl.Series], in_first: pl.Series, groups: list[str]) -> pl.DataFrame:
     arms = in_first, ~in_first
     rows = [("Patients", *_counts([int(arm.sum()) for arm in arms], "{:,}"))]
     # The mean of a handful of patients says too much about each.
@@ -62,13 +101,20 @@ def _mean(values: pl.Series) -> str:
     if 0 < (values != values.mode().min()).sum() < SMALL_COUNT:
         return WITHHELD
     in_order = values.sort().to_numpy()
-    return f"{in_order.mean():,.5g} ({in_order.std(ddof=1):,.4g})"
+    mean, sd = in_order.mean(), in_order.std(ddof=1)
+    return f"{_digits(mean, sd)} ({_digits(sd)})" if in_order[0] < in_order[-1] else f"{mean:,g} (0)"
+
+
+def _digits(value: float, scale: float | None = None) -> str:
+    """To the third significant digit of `scale`, which is by default the value itself."""
+    return f"{value:z,.{max(0, 2 - math.floor(math.log10(scale or value or 100)))}f}"
 
 
 def _counts(counts: list[int], layout: str = "{:,} ({:.1%})") -> list[str]:
     """Where subtraction would give the small counts, the next smallest is withheld with them."""
     cells = [
-        f"<{SMALL_COUNT}" if 0 < count < SMALL_COUNT else layout.format(count, count / sum(counts)) for count in counts
+        f"<{SMALL_COUNT}" if 0 < count < SMALL_COUNT else layout.format(count, count / (sum(counts) or 1))
+        for count in counts
     ]
     larger = [place for place, count in enumerate(counts) if count >= SMALL_COUNT]
     small = [count for count in counts if 0 < count < SMALL_COUNT]

@@ -26,7 +26,7 @@ GRACE_PERIOD = Check(
 
 
 def design_checks(study: Study, task: Task[Any], cohort: Cohort) -> Iterator[Diagnostic]:
-    if study.notes and not study.patients.index_time and not study.semi_synthetic:
+    if not study.patients.index_time and not study.semi_synthetic:
         yield IMMORTAL_TIME(None, "The study has no time zero, so immortal time cannot be ruled out.")
     if not (study.source and task.outcome):
         return

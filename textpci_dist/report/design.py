@@ -1,9 +1,43 @@
 """A study's design in words."""
 
-from textpci_dist.report.wording import series, some
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from textpci_dist.report.wording import outcome_name, series, some
 from textpci_dist.study.events import EventSet
-from textpci_dist.study.source import design_of
+from textpci_dist.study.plan import Task
+from textpci_dist.study.source import OWN_TREATMENT, UNTREATED, design_of
 from textpci_dist.study.study import Study
+from textpci_dist.study.tables import Comparison
+
+_CODE = r"(?i)[-\d.]+|.|yes|no|true|false|present|absent|positive|negative|none"
+
+
+class Arms(NamedTuple):
+    treated: str
+    control: str
+
+
+def arms(study: Study, comparison: Comparison) -> Arms:
+    if study.source and study.source.own_treatment:
+        drugs = study.shareable("drugs", list(study.source.drugs))
+        return Arms(series(drugs, "or") if drugs else OWN_TREATMENT, UNTREATED)
+    values = comparison.treated, comparison.control
+    # A code means nothing without its column.
+    is_coded = not study.source and any(re.fullmatch(_CODE, value) for value in values)
+    return Arms(*(f"{study.treatment.column} = {value}" if is_coded else value for value in values))
+
+
+def question(study: Study, tasks: Iterable[Task[Any]]) -> str:
+    outcomes = series(dict.fromkeys(outcome_name(task.outcome) for task in tasks if task.outcome))
+    pairs = (arms(study, pair) for pair in study.treatment.comparisons)
+    contrasts = ", and ".join(f"of {pair.treated}, compared with {pair.control}" for pair in pairs)
+    return f"What is the effect {contrasts}, on {outcomes}?"
+
+
+def eligibility(study: Study, task: Task[Any]) -> list[str]:
+    return [rule.label for rule in (*study.include_conditions, task.subgroup) if rule]
 
 
 def defined(study: Study, name: str, events: EventSet) -> str:

@@ -18,6 +18,7 @@ def exported_tables() -> list[str]:
         "diagnostics",
         "attrition",
         "baseline",
+        "outcomes",
         "negative_controls",
         *(name for kind in registered() for name in kind.exports),
     ]

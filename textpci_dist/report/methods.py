@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
-from textpci_dist.checks import CALIBRATION, DISCHARGE_CODES, REDUNDANT_COVARIATES, REVIEW_SIZE
-from textpci_dist.report import wording
-from textpci_dist.report.design import assignment, defined
+from textpci_dist.checks import CALIBRATION, DISCHARGE_CODES, IMMORTAL_TIME, REDUNDANT_COVARIATES, REVIEW_SIZE
+from textpci_dist.report import digits, wording
+from textpci_dist.report.design import assignment, defined, eligibility
 from textpci_dist.report.section import ReportSection
 from textpci_dist.report.wording import series, some
 from textpci_dist.study.source import Source, event_sets
@@ -47,7 +47,7 @@ def _survival(outcome: Outcome) -> str:
 def _corrections(section: ReportSection, study: Study) -> Iterator[str]:
     if study.review and (size := wording.finding(section.results, section.primary, REVIEW_SIZE)):
         yield (
-            f"A chart review recorded {series(study.review.columns)} for a sample of {wording.number(size['value'])} "
+            f"A chart review recorded {series(study.review.columns)} for a sample of {digits.number(size['value'])} "
             "patients. The primary estimate adjusts for those labels: they were imputed for the other patients, and "
             "the imputation's error in the sample was added back (Robins, Rotnitzky and Zhao, 1994). Its 95% interval "
             "is a t interval from each patient's influence."
@@ -79,10 +79,10 @@ def _cohort(section: ReportSection, study: Study, outcome: Outcome) -> Iterator[
         yield from _source(section, study, source, outcome)
     else:
         yield f"We compared patients by {study.treatment.column} ({section.primary['comparison']})."
-    rules = [rule.label for rule in (*study.include_conditions, section.task.subgroup) if rule]
+    rules = eligibility(study, section.task)
     reads_notes = section.task.analysis.reads_notes(study)
     yield (
-        f"Of {wording.count(flow['patients'][0])} patients, {wording.count(section.primary['n'])} "
+        f"Of {digits.count(flow['patients'][0])} patients, {digits.count(section.primary['n'])} "
         f"({treated} treated, {control} controls) were eligible{f' ({series(rules)})' if rules else ''} and had the "
         "data that the analysis needed."
     )
@@ -92,6 +92,7 @@ def _cohort(section: ReportSection, study: Study, outcome: Outcome) -> Iterator[
         yield f"Only notes written {gap}before time zero{column} were read."
     elif reads_notes:
         yield "The notes had no dates, and were all taken to precede the treatment."
+    yield from section.messages(IMMORTAL_TIME)
 
 
 def _covariates(section: ReportSection, study: Study) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from textpci_dist.report import wording
+from textpci_dist.report import answer, design, digits, wording
 from textpci_dist.results import SMALL_COUNT
 
 
@@ -19,7 +19,13 @@ def render_page(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"words": wording, "SMALL_COUNT": SMALL_COUNT}
+    environment.globals |= {
+        "answer": answer,
+        "design": design,
+        "digits": digits,
+        "words": wording,
+        "SMALL_COUNT": SMALL_COUNT,
+    }
     environment.filters |= {"address": _data_address, "with_code": _with_code}
     return environment.get_template(template).render(values)
 

@@ -1,6 +1,7 @@
 """One task's part of the report. Each analysis extends it with its own figures, tables and methods."""
 
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, ClassVar, Generic
@@ -11,8 +12,9 @@ from matplotlib.figure import Figure
 from textpci_dist.checks import DISCHARGE_CODES, REVIEWED, Check
 from textpci_dist.report import tables, wording
 from textpci_dist.report.figures.drawing import render
+from textpci_dist.report.figures.flow import flow_chart
 from textpci_dist.report.figures.forest import forest
-from textpci_dist.results import Results
+from textpci_dist.results import NOT_ESTIMATED, Results
 from textpci_dist.study.plan import Settings, Task
 from textpci_dist.study.study import Study
 from textpci_dist.study.tables import Benchmark
@@ -22,6 +24,7 @@ from textpci_dist.study.tables import Benchmark
 class ReportSection(Generic[Settings]):
     task: Task[Settings]
     results: Results
+    subgroups: Sequence["ReportSection"] = ()
 
     # The body of the section, by its path in the package.
     template: ClassVar[str] = "report/templates/section.html"
@@ -31,6 +34,8 @@ class ReportSection(Generic[Settings]):
     reference: ClassVar[str | None] = None
     secondary: ClassVar[tuple[str, ...]] = ()
     contrasts: ClassVar[Mapping[str, str]] = {}
+    # What the analysis assumes of the notes, for the target trial's table.
+    assumption: ClassVar[str] = ""
     # The columns of a semi-synthetic sweep that its page shows, with their headings.
     simulation_measures: ClassVar[Mapping[str, str]] = {"bias": "Bias", "coverage": "Coverage"}
 
@@ -45,6 +50,8 @@ class ReportSection(Generic[Settings]):
     def label(self, row: Mapping[str, Any]) -> str:
         names = {REVIEWED: "Corrected by review", **self.method_names}
         name = names.get(row["method"], row["method"].replace("_", " ").capitalize())
+        if row["adjustment"] == "none" and row["method"] != NOT_ESTIMATED:
+            return "Crude: no adjustment"
         return f"{name}, {row['adjustment']}" if self.reference else name
 
     @cached_property
@@ -63,7 +70,17 @@ class ReportSection(Generic[Settings]):
         """The first estimate on each other scale, which is its best. Its `label` names the scale."""
         others = self.results.estimates.filter(pl.col("estimand") != self.primary["estimand"])
         rows = others.unique("estimand", keep="first", maintain_order=True).rows(named=True)
-        return [row | {"label": wording.estimand(self.results, row).capitalize(), "origin": None} for row in rows]
+        labels = (wording.estimand(self.results, row, self.task.outcome).capitalize() for row in rows)
+        return [row | {"label": label, "origin": None} for row, label in zip(rows, labels, strict=True)]
+
+    @property
+    def crude(self) -> Mapping[str, Any] | None:
+        return next((row for row in self.rows if row["adjustment"] == "none" and row["estimate"] is not None), None)
+
+    @property
+    def before_review(self) -> Mapping[str, Any] | None:
+        """The estimate from the notes alone that a chart review corrected, if there is one."""
+        return None
 
     def of_primary(self, table: str) -> pl.DataFrame:
         return self.results.tables[table].filter(adjustment=self.primary["adjustment"])
@@ -72,27 +89,40 @@ class ReportSection(Generic[Settings]):
         return self.results.diagnostics.filter(name=check.name)["message"].to_list()
 
     def tables(self) -> dict[str, tables.FormattedTable]:
+        groups = {part.task.subgroup.label: part.results for part in self.subgroups if part.task.subgroup}
         optional = {
             "other_scales": tables.other_scales(self.other_scales, self.results),
             "negative_controls": tables.negative_controls(self.results),
             "left": tables.who_left(self.results),
+            "outcomes": tables.by_arm(self.results, "outcomes", "Outcomes", "Unadjusted"),
+            "review": tables.by_arm(self.results, "labels", "Chart review", "In the reviewed sample"),
+            "subgroups": tables.subgroups(groups, self.task.outcome),
         }
         return {name: table for name, table in optional.items() if table.cells} | {
             "estimates": tables.estimates(self.rows, self.results),
             "diagnostics": tables.diagnostics(self.results),
             "flow": tables.flow(self.results),
-            "patients": tables.patients(self.results),
+            "patients": tables.by_arm(self.results, "baseline", "Patients"),
         }
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
-        return {"forest": partial(forest, self.rows, self.benchmark)}
+        drawn: dict[str, Callable[[], Figure]] = {"forest": partial(forest, self.rows, self.benchmark)}
+        return drawn if self.task.subgroup else drawn | {"flow": self._flow_chart}
+
+    def _flow_chart(self) -> Figure:
+        steps = [*self.results.attrition.select("step", "patients").rows(), ("Analysed", self.primary["n"])]
+        return flow_chart(steps, *self.results.tables["baseline"].select("treated", "control").row(0))
+
+    def adjusted_for(self) -> list[str]:
+        """What the primary estimate takes from the notes, or from candidates, beside the covariates."""
+        return []
+
+    def note_windows(self) -> dict[str, tuple[float, float]]:
+        """For each stream, the least and the most days before time zero at which its notes were written."""
+        return {"": (0, math.inf)}
 
     def svg(self, name: str) -> bytes:
         return render(self.figures()[name], "svg")["svg"]
-
-    @cached_property
-    def drawings(self) -> dict[str, dict[str, bytes]]:
-        return {name: render(draw, "svg", "pdf") for name, draw in self.figures().items()}
 
     def methods(self, study: Study, models: Mapping[str, Any]) -> Iterator[str]:
         """The analysis's own sentences of the methods, between those on the cohort and those on the checks."""

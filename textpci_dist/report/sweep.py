@@ -10,7 +10,7 @@ import polars as pl
 from textpci_dist import schemas
 from textpci_dist.checks import DISCHARGE_CODES
 from textpci_dist.errors import InputError
-from textpci_dist.report import wording
+from textpci_dist.report import digits, wording
 from textpci_dist.report.exports import to_csv, to_latex
 from textpci_dist.report.figures.drawing import render
 from textpci_dist.report.figures.sweep import sweep_figure
@@ -80,9 +80,8 @@ def _headline_table(
     cells: list[list[str | Judgement]] = [
         [
             label,
-            wording.number(row["estimate"]),
-            wording.interval(row["ci_low"], row["ci_high"]),
-            *(wording.number(row.get(name)) for name in measures),
+            *digits.of_estimate(row),
+            *(digits.number(row.get(name)) for name in measures),
             Judgement("fail", f"Did not run. {row['error']}") if row["error"] else Judgement(row["verdict"]),
         ]
         for label, row in zip(labels, wording.headline_rows(table).rows(named=True), strict=True)

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from textpci_dist.report import wording
-from textpci_dist.report.wording import count, interval, number, p_value
+from textpci_dist.report.digits import count, of_estimate, p_value, rounded
 from textpci_dist.results import Results
+from textpci_dist.study.tables import Outcome
 
 
 class Judgement(NamedTuple):
@@ -41,7 +42,7 @@ def estimates(rows: Sequence[Mapping[str, Any]], results: Results) -> FormattedT
     shifts, cells = any(row["origin"] is not None for row in rows), []
     for row in rows:
         shift = None if None in (row["estimate"], row["origin"]) else row["estimate"] - row["origin"]
-        numbers = number(row["estimate"]), interval(row["ci_low"], row["ci_high"]), *[number(shift)] * shifts
+        numbers = *of_estimate(row), *[rounded(shift, row["ci_low"], row["ci_high"]).value] * shifts
         cells.append([row["label"], *numbers, _judgement(row, results)])
     columns = ["Method", wording.ESTIMANDS[rows[0]["estimand"]].capitalize(), "95% interval", *["Shift"] * shifts]
     stressed = tuple(place for place, row in enumerate(rows) if row["primary"] and row["verdict"] != "fail")
@@ -49,10 +50,7 @@ def estimates(rows: Sequence[Mapping[str, Any]], results: Results) -> FormattedT
 
 
 def other_scales(rows: Sequence[Mapping[str, Any]], results: Results) -> FormattedTable:
-    cells: list[list[str | Judgement]] = [
-        [row["label"], number(row["estimate"]), interval(row["ci_low"], row["ci_high"]), _judgement(row, results)]
-        for row in rows
-    ]
+    cells: list[list[str | Judgement]] = [[row["label"], *of_estimate(row), _judgement(row, results)] for row in rows]
     return FormattedTable("Other scales", ["Scale", "Estimate", "95% interval", "Verdict"], "lrrl", cells)
 
 
@@ -63,7 +61,7 @@ def _judgement(row: Mapping[str, Any], results: Results) -> Judgement:
 
 def negative_controls(part: Results) -> FormattedTable:
     cells = [
-        [row["control"], number(row["estimate"]), interval(row["ci_low"], row["ci_high"]), p_value(row["p_value"])]
+        [row["control"], *of_estimate(row), p_value(row["p_value"])]
         for row in part.tables.get("negative_controls", pl.DataFrame()).rows(named=True)
     ]
     return FormattedTable("Negative controls", ["Outcome", "Estimate", "95% interval", "p"], "lrrr", cells)
@@ -75,10 +73,7 @@ def who_left(part: Results) -> FormattedTable:
 
 
 def diagnostics(part: Results) -> FormattedTable:
-    cells = [
-        [row["heading"], number(row["value"]), interval(row["low"], row["high"]), Judgement(row["status"])]
-        for row in wording.judged_checks(part)
-    ]
+    cells = [[row["heading"], *row["figures"], Judgement(row["status"])] for row in wording.judged_checks(part)]
     return FormattedTable("Checks on the primary estimate", ["Check", "Value", "Interval", "Verdict"], "lrrl", cells)
 
 
@@ -91,6 +86,17 @@ def flow(part: Results) -> FormattedTable:
     )
 
 
-def patients(part: Results) -> FormattedTable:
-    rows = part.tables["baseline"].select("characteristic", "treated", "control").rows()
-    return FormattedTable("Patients", ["Characteristic", "Treated", "Control"], "lrr", rows)
+def by_arm(part: Results, name: str, caption: str, heading: str = "Characteristic") -> FormattedTable:
+    rows = part.tables[name].select("characteristic", "treated", "control").rows() if name in part.tables else []
+    return FormattedTable(caption, [heading, "Treated", "Control"], "lrr", rows)
+
+
+def subgroups(parts: Mapping[str, Results], outcome: Outcome | None) -> FormattedTable:
+    cells: list[list[str | Judgement]] = []
+    for name, part in parts.items():
+        row = wording.primary(part)
+        # Each has its own horizon, unless the study sets one.
+        scale = wording.estimand(part, row, outcome).capitalize()
+        cells.append([name, count(row["n"]), scale, *of_estimate(row), _judgement(row, part)])
+    columns = ["Subgroup", "Patients", "Scale", "Estimate", "95% interval", "Verdict"]
+    return FormattedTable("Subgroups", columns, "lrlrrl", cells)

@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from textpci_dist.report import wording
+from textpci_dist.report import answer, digits
 from textpci_dist.schemas import TASK
 from textpci_dist.study.analyses import registered
 
@@ -24,15 +24,16 @@ def print_summary(
     console = Console(markup=False, highlight=False, emoji=False)
     for section in sections:
         console.print(f"\n{section.task.title}", style="bold")
-        console.print(wording.answer(section.results), style="bold", soft_wrap=True)
-        for line in filter(None, [wording.band(section.results), wording.way_to_verify(section.results, study, out)]):
+        results, outcome = section.results, section.task.outcome
+        console.print(answer.summary(results, outcome), style="bold", soft_wrap=True)
+        caveats = [answer.immortal_time(results), answer.band(results), answer.way_to_verify(results, study, out)]
+        for line in filter(None, caveats):
             console.print(line, soft_wrap=True)
         table = Table("Method", "Estimate", "95% interval", "Verdict", box=box.SIMPLE_HEAD)
         if truth:
-            table.add_row("Truth", wording.number(truth[section.task.analysis.name]), style="bold")
+            table.add_row("Truth", digits.number(truth[section.task.analysis.name]), style="bold")
         for row in [row for row in section.rows if row["method"] not in section.secondary] + section.other_scales:
-            numbers = wording.number(row["estimate"]), wording.interval(row["ci_low"], row["ci_high"])
-            shown = ("withheld", "") if row["verdict"] == "fail" else numbers
+            shown = ("withheld", "") if row["verdict"] == "fail" else digits.of_estimate(row)
             table.add_row(row["label"], *shown, row["verdict"], style="bold" if row["primary"] else None)
         console.print(table)
         remarks = [
@@ -74,5 +75,5 @@ def print_check(attrition: pl.DataFrame, arms: pl.DataFrame, streams: pl.DataFra
 def print_table(frame: pl.DataFrame) -> None:
     table = Table(*frame.columns, box=box.SIMPLE_HEAD)
     for row in frame.rows():
-        table.add_row(*(cell if isinstance(cell, str) else wording.number(cell) for cell in row))
+        table.add_row(*(cell if isinstance(cell, str) else digits.number(cell) for cell in row))
     Console(markup=False, highlight=False, emoji=False).print(table)

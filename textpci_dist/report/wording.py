@@ -1,13 +1,13 @@
-"""Results in plain words, for the page and the terminal alike."""
+"""The words that the page, the methods and the terminal share."""
 
-import math
-import shlex
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import polars as pl
 
-from textpci_dist.checks import HORIZON, POPULATION, REVIEWED, SENSITIVITY_BAND, Check
+from textpci_dist.checks import HORIZON, REVIEWED, Check
+from textpci_dist.report.digits import number, rounded
 from textpci_dist.results import Results
 from textpci_dist.study.tables import Outcome
 
@@ -19,43 +19,11 @@ ESTIMANDS = {
     "rmst_difference": "difference in restricted mean survival",
     "effect": "effect",
 }
-TRUST = {
-    "pass": "It is adjusted for what the reviewers found in the charts, and not for what nobody recorded.",
-    "unverified": "Only the notes vouch for the notes, so treat it as provisional.",
-    "fail": "The number stays in the tables, marked as failed. Do not report it as the effect.",
-}
 _LONGEST_UNBROKEN_WORD = 16
-
-
-def number(value: float | None) -> str:
-    """Three decimals for everyday sizes, and never a real value rounded to zero."""
-    if value is None:
-        return "–"
-    if math.isinf(value):
-        return "infinite" if value > 0 else "−infinite"
-    size = abs(value)
-    if size == round(size):
-        return f"{value:,.0f}".replace("-", "−")
-    text = f"{value:,.0f}" if size >= 1000 else f"{value:.3f}" if size >= 0.1 else f"{value:.3g}"
-    return text.replace("-", "−")
-
-
-def interval(low: float | None, high: float | None) -> str:
-    if low is None:
-        return "–"
-    return f"from {number(low)}" if high is None else f"{number(low)} to {number(high)}"
-
-
-def count(value: int | None) -> str:
-    return "–" if value is None else f"{value:,}"
 
 
 def primary(results: Results) -> Mapping[str, Any]:
     return results.estimates.filter("primary").row(0, named=True)
-
-
-def p_value(value: float | None) -> str:
-    return "–" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def series(items: Iterable[str], last: str = "and") -> str:
@@ -83,9 +51,26 @@ def finding(results: Results, estimate: Mapping[str, Any], check: Check) -> Mapp
     return next(checks_on(results, estimate).filter(name=check.name).iter_rows(named=True), None)
 
 
-def estimand(results: Results, estimate: Mapping[str, Any]) -> str:
+def estimand(results: Results, estimate: Mapping[str, Any], outcome: Outcome | None) -> str:
     horizon = finding(results, estimate, HORIZON)
-    return ESTIMANDS[estimate["estimand"]] + (f" at a follow-up of {number(horizon['value'])}" if horizon else "")
+    return ESTIMANDS[estimate["estimand"]] + (f" at {follow_up(horizon['value'], outcome)}" if horizon else "")
+
+
+def time_unit(outcome: Outcome | None) -> str | None:
+    """As the name of the follow-up's column gives it."""
+    words = re.findall("[a-z]+", ((outcome and outcome.time) or "").lower())
+    return next((word for word in reversed(words) if word in ("hours", "days", "weeks", "months", "years")), None)
+
+
+def follow_up(time: float, outcome: Outcome | None) -> str:
+    """A time on the analysis's clock, which starts at any landmark."""
+    unit, since = time_unit(outcome), " after the landmark" if outcome and outcome.landmark else ""
+    return (f"{number(time)} {unit}" if unit else f"a follow-up of {number(time)}") + since
+
+
+def outcome_name(outcome: Outcome) -> str:
+    name = outcome.column or event(outcome)
+    return "death" if not outcome.column and name.lower() in ("died", "death", "dead") else f"“{name}”"
 
 
 def headline_rows(sweep: pl.DataFrame) -> pl.DataFrame:
@@ -110,6 +95,7 @@ def judged_checks(results: Results) -> list[dict[str, Any]]:
         check["status"] = (
             "information" if check["role"] == "informing" else "warning" if is_warning else check["verdict"]
         )
+        check["figures"] = rounded(check["value"], check["low"], check["high"])
         check["heading"] = check["title"] + (
             f" ({check['subject']})" if check["subject"] and not check["method"] else ""
         )
@@ -132,61 +118,3 @@ def failures(checks: pl.DataFrame) -> str:
     return ", ".join(
         map(in_a_sentence, checks.filter(verdict="fail", role="deciding")["title"].unique(maintain_order=True))
     )
-
-
-def answer(results: Results) -> str:
-    """One analysis's answer in brief. A failed estimate is never quoted."""
-    row = primary(results)
-    if row["verdict"] == "fail":
-        return f"No estimate can be offered, because it failed its checks: {failures(checks_on(results, row))}."
-    trust = "Corrected by a chart review, it passed its checks" if row["verdict"] == "pass" else "It is unverified"
-    if warnings := sum(check["status"] == "warning" for check in judged_checks(results)):
-        trust += f", with {some(warnings, 'warning')}"
-    who = f" {population['subject']}" if (population := finding(results, row, POPULATION)) else ""
-    return (
-        f"Treated against control, the {estimand(results, row)} is {number(row['estimate'])} "
-        f"(95% interval {interval(row['ci_low'], row['ci_high'])}) in {count(row['n'])} patients{who}. {trust}."
-    )
-
-
-def band(results: Results) -> str:
-    """How far off an unverified answer could be. Empty for any other."""
-    row = primary(results)
-    if row["verdict"] != "unverified" or not (found := finding(results, row, SENSITIVITY_BAND)):
-        return ""
-    low, high = min(found["low"], row["ci_low"]), max(found["high"], row["ci_high"])
-    null = 1 if row["estimand"] == "hazard_ratio" else 0
-    return (
-        f"If the notes measure the confounder as badly as real notes can, the effect could be anywhere from "
-        f"{interval(low, high)}, which {'includes' if low <= null <= high else 'still rules out'} a null effect."
-    )
-
-
-def way_to_verify(results: Results, study: str = "STUDY", out: str = "DIR") -> str:
-    """The command, where a chart review could give an answer that passes. Empty elsewhere."""
-    row = primary(results)
-    failed = checks_on(results, row).filter(verdict="fail", role="deciding")
-    if row["method"] == REVIEWED or not failed["of_proxies"].all():
-        return ""
-    purpose = "To verify it" if row["verdict"] == "unverified" else "For an answer that does not trust the proxies"
-    command = shlex.join(["textpci", "review", study, "--out", out, "--patients", "200"])
-    return f"{purpose}, have a clinician review a sample of the charts: `{command}`"
-
-
-def reading(results: Results, outcome: Outcome) -> str:
-    """What the answer says, without a statistician's terms."""
-    row = primary(results)
-    if row["verdict"] == "fail":
-        return "The diagnostics below say why, and what to do."
-    null = 1 if row["estimand"] == "hazard_ratio" else 0
-    if row["ci_low"] <= null <= row["ci_high"]:
-        return f"The interval includes {null}, so these data fit no effect, and also an effect in either direction."
-    size, way = abs(row["estimate"] - null), "lower" if row["estimate"] < null else "higher"
-    risk_of = outcome.column or event(outcome)
-    change = {
-        "mean_difference": f"“{outcome.column}” is {number(size)} {way} on average",
-        "risk_difference": f"the chance of “{risk_of}” is {100 * size:.3g} percentage points {way}",
-        "hazard_difference": f"the rate of “{event(outcome)}” is {way} by {number(size)} per unit of {outcome.time}",
-        "hazard_ratio": f"the rate of “{event(outcome)}” at any one time is {size:.0%} {way}",
-    }
-    return f"That is, with the treatment, {change[row['estimand']]}."

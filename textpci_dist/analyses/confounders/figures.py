@@ -1,67 +1,41 @@
 """The figures of confounder discovery, other than its forest plot."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import Bbox
 
 from textpci_dist.analyses.confounders.checks import MAX_DIFFERENCE
+from textpci_dist.analyses.confounders.tables import AT_RISK_EVERY
+from textpci_dist.report.digits import number
 from textpci_dist.report.figures.drawing import ACCENT, CONTRAST, INK, MUTED, canvas, short
+from textpci_dist.results import SMALL_COUNT
 
 ARMS = {"treated": ACCENT, "control": CONTRAST}
 MOST_BALANCE_ROWS = 25
-_BESIDE = [(across, up) for up in (3, -10, -3) for across in (5, -5)]
-_APART = [(across, up) for up in (16, -22, 28, -34) for across in (14, -14)]
-_LEADER = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 3}
-_CROWDED_PIXELS = 18
+_TERM_CHARACTERS = 34
 
 
-def coefficients(terms: pl.DataFrame) -> Figure:
-    """Each chosen term's weight in the treatment model against that in the survival model."""
-    terms = terms.drop_nulls(["treatment_coefficient", "outcome_coefficient"])
-    figure, axes = canvas(4.6)
-    chosen, structured = pl.col("in_intersection"), pl.col("structured")
-    groups = {
-        "Intersection": (chosen, ACCENT),
-        "Structured": (~chosen & structured, INK),
-        "Union only": (~chosen & ~structured, "#b4bcc6"),
-    }
-    for label, (members, colour) in groups.items():
-        points = terms.filter(members)
-        axes.plot(points["treatment_coefficient"], points["outcome_coefficient"], "o", color=colour, label=label)
-    axes.axhline(0, color=MUTED, linewidth=0.8)
+def coefficients(terms: pl.DataFrame, *, is_survival: bool = True) -> Figure:
+    """A row for each term: its weight in the model of the treatment, and in that of the outcome."""
+    figure, axes = canvas(1.5 + 0.2 * len(terms))
+    # The model of any other outcome is a Cox model of its ranks.
+    outcome = "Log hazard" if is_survival else "Tendency to a low outcome"
+    for column, mark, colour, label in (
+        ("treatment_coefficient", "o", ACCENT, "Log odds of treatment"),
+        ("outcome_coefficient", "s", CONTRAST, outcome),
+    ):
+        axes.plot(terms[column].to_numpy(), range(len(terms)), mark, color=colour, markersize=5, label=label)
     axes.axvline(0, color=MUTED, linewidth=0.8)
-    axes.margins(0.15)
-    axes.set(xlabel="Log odds of treatment, per SD", ylabel="Log hazard, per SD")
-    figure.legend(loc="outside upper center", ncols=3)
-    _label_points(figure, axes, terms)
+    axes.set_yticks(range(len(terms)), [short(term, _TERM_CHARACTERS) for term in terms["term"]], fontsize=9)
+    for name, is_in_both in zip(axes.get_yticklabels(), terms["in_intersection"], strict=True):
+        name.set_fontweight("bold" if is_in_both else "normal")
+    axes.grid(axis="y", linewidth=0.4)
+    axes.locator_params("x", nbins=4)
+    axes.set(xlabel="Coefficient, per SD", ylim=(max(len(terms), 1) - 0.5, -0.5))
+    figure.legend(loc="outside upper center", ncols=2)
     return figure
-
-
-def _label_points(figure: Figure, axes: Axes, terms: pl.DataFrame) -> None:
-    """Label the intersection and the covariates at the first free place. With no room, the table serves.
-
-    Where points crowd, a label stands apart, with a line to its own.
-    """
-    figure.draw_without_rendering()
-    frame, place = axes.get_window_extent(), ["treatment_coefficient", "outcome_coefficient"]
-    centres = axes.transData.transform(terms.select(place).to_numpy().reshape(-1, 2))
-    taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in centres]
-    for term, x, y in terms.filter(pl.col("in_intersection") | pl.col("structured")).select("term", *place).rows()[:60]:
-        is_crowded = np.sum(np.hypot(*(centres - axes.transData.transform((x, y))).T) < _CROWDED_PIXELS) > 1
-        for offset in _APART + _BESIDE if is_crowded else _BESIDE + _APART:
-            side = "left" if offset[0] > 0 else "right"
-            label = axes.annotate(short(term), (x, y), offset, textcoords="offset points", ha=side, fontsize=8.5)
-            box = label.get_window_extent()
-            if frame.contains(box.x0, box.y0) and frame.contains(box.x1, box.y1) and not box.count_overlaps(taken):
-                label.set_bbox({"facecolor": "white", "linewidth": 0, "pad": 0.5})
-                taken.append(box.padded(1))
-                if offset in _APART:
-                    corner = offset[0], offset[1] + 3
-                    axes.annotate("", (x, y), corner, textcoords="offset points", arrowprops=_LEADER, zorder=1)
-                break
-            label.remove()
 
 
 def balance(table: pl.DataFrame) -> Figure:
@@ -95,10 +69,25 @@ def scores(histogram: pl.DataFrame) -> Figure:
     return figure
 
 
-def survival(curves: pl.DataFrame) -> Figure:
-    figure, axes = canvas(3.2)
-    for arm, colour in ARMS.items():
+def survival(curves: pl.DataFrame, unit: str | None) -> Figure:
+    figure, axes = canvas(3.9)
+    counted = curves.gather_every(AT_RISK_EVERY)
+
+    def below(line: int, across: float, text: str, side: str, colour: str) -> None:
+        place: dict[str, Any] = {
+            "xycoords": ("data", "axes fraction"),
+            "textcoords": "offset points",
+            "annotation_clip": False,
+        }
+        axes.annotate(text, (across, 0), (0, -48 - 13 * line), ha=side, color=colour, fontsize=9, **place)
+
+    below(0, 0, "Patients at risk, unweighted", "left", INK)
+    for line, (arm, colour) in enumerate(ARMS.items(), 1):
         axes.plot(curves["time"], curves[arm], color=colour, label=arm.capitalize())
-    axes.set(xlabel="Follow-up", ylabel="Weighted share without an event", xlim=(0, None), ylim=(0, 1.02))
+        for time, patients in counted.select("time", f"{arm}_at_risk").rows():
+            below(line, time, f"<{SMALL_COUNT}" if patients is None else f"{patients:,}", "center", colour)
+    axes.set_xticks(counted["time"], [number(time) for time in counted["time"]])
+    axes.set(xlabel="Follow-up" + (f", {unit}" if unit else ""), ylabel="Weighted share without an event")
+    axes.set(xlim=(0, None), ylim=(0, 1.02))
     figure.legend(loc="outside upper center", ncols=2)
     return figure

@@ -13,12 +13,13 @@ from textpci_dist.analyses.confounders.note_terms import UNUSED_BANS
 from textpci_dist.analyses.confounders.selection import OUTCOME_FOLDS, STABLE_SHARE, TREATMENT_FOLDS
 from textpci_dist.analyses.confounders.settings import Confounders
 from textpci_dist.analyses.reading_methods import how_it_read, reader
+from textpci_dist.checks import REVIEWED
 from textpci_dist.labelling.reading import Reading
 from textpci_dist.report import wording
+from textpci_dist.report.digits import p_value, rounded
 from textpci_dist.report.section import ReportSection
 from textpci_dist.report.tables import FormattedTable
-from textpci_dist.report.wording import interval, number, p_value, series, some
-from textpci_dist.results import Results
+from textpci_dist.report.wording import series, some
 from textpci_dist.study.reading import PassageSettings
 from textpci_dist.study.study import Study
 from textpci_dist.text.negation import PAPER_CUES, PAPER_WORDS
@@ -49,22 +50,40 @@ class DiscoverySection(ReportSection[DiscoveryAnalysis]):
     method_names: ClassVar = {"iptw": "Weighting", "multi_cox": "Weighted Cox"}
     reference = "structured"
     secondary = ("matching", "iptw", "multi_cox")
+    assumption = "The chosen terms measure the confounders well."
+
+    @property
+    def before_review(self) -> Mapping[str, Any] | None:
+        own = (row for row in self.rows[1:] if row["adjustment"] == self.primary["adjustment"])
+        unreviewed = (row for row in own if row["method"] not in self.secondary)
+        return next(unreviewed, None) if self.primary["method"] == REVIEWED else None
+
+    @property
+    def chosen(self) -> pl.DataFrame:
+        """The rows of the terms table behind the primary estimate."""
+        return self.results.terms.filter(pl.col("in_union") | pl.col("structured"))
+
+    def adjusted_for(self) -> list[str]:
+        chosen = len(self.chosen.filter(~pl.col("structured")))
+        return [some(chosen, "chosen term")] if chosen else []
 
     @property
     def is_survival(self) -> bool:
         return "curves" in self.results.tables and len(self.results.tables["curves"]) > 0
 
     def tables(self) -> dict[str, FormattedTable]:
-        return super().tables() | {"terms": _terms_table(self.results)}
+        return super().tables() | {"terms": _terms_table(self.chosen, with_ratios=self.is_survival)}
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
-        common = super().figures() | {"coefficients": partial(figures.coefficients, self.results.terms)}
+        common = super().figures() | {
+            "coefficients": partial(figures.coefficients, self.chosen, is_survival=self.is_survival)
+        }
         if not self.is_survival:
             return common
         return common | {
             "scores": partial(figures.scores, self.of_primary("scores")),
             "balance": partial(figures.balance, self.of_primary("balance")),
-            "survival": partial(figures.survival, self.of_primary("curves")),
+            "survival": partial(figures.survival, self.of_primary("curves"), wording.time_unit(self.task.outcome)),
         }
 
     def terminal_remarks(self) -> list[dict[str, Any]]:
@@ -144,29 +163,21 @@ def _terms(settings: Confounders, models: Mapping[str, Any]) -> Iterator[str]:
         yield f"We added {series(counts)} to the package's lists."
 
 
-def _terms_table(part: Results) -> FormattedTable:
-    def ratio(row: Mapping[str, Any], model: str) -> list[str]:
-        value, ends = row[f"{model}_hr"], interval(row[f"{model}_low"], row[f"{model}_high"])
-        return [number(value) + ("" if value is None else f" ({ends})"), p_value(row[f"{model}_p"])]
+def _terms_table(chosen: pl.DataFrame, *, with_ratios: bool) -> FormattedTable:
+    def ratio(row: Mapping[str, Any], model: str) -> str:
+        value, ends = rounded(*(row[f"{model}_{part}"] for part in ("hr", "low", "high")), is_ratio=True)
+        return value if row[f"{model}_hr"] is None else f"{value} ({ends})"
 
-    rows = part.terms.filter(pl.col("in_union") | pl.col("structured")).rows(named=True)
+    rows = chosen.rows(named=True)
     cells = [
         [
             row["term"] + (" (forced)" if row["forced"] else ""),
             *(f"{row[f'{model}_frequency']:.0%}" for model in ("treatment", "outcome")),
-            *ratio(row, "univariate"),
-            *ratio(row, "multivariate"),
+            *([ratio(row, "univariate"), ratio(row, "primary"), p_value(row["primary_p"])] if with_ratios else []),
         ]
         for row in rows
     ]
-    columns = [
-        "Term",
-        "Chosen for treatment",
-        "Chosen for survival",
-        "Univariate HR",
-        "Univariate p",
-        "Multivariate HR",
-        "Multivariate p",
-    ]
+    columns = ["Term", "Chosen for treatment", "Chosen for outcome"]
+    columns += ["Univariate HR", "Adjusted HR", "Adjusted p"] if with_ratios else []
     stressed = tuple(place for place, row in enumerate(rows) if row["in_intersection"])
-    return FormattedTable("Terms", columns, "lrrrrrr", cells, stressed)
+    return FormattedTable("Terms", columns, "l".ljust(len(columns), "r"), cells, stressed)

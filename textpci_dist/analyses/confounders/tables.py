@@ -24,9 +24,10 @@ from textpci_dist.stats.linear import independent_columns, standardised, with_in
 from textpci_dist.stats.logistic import fit_logistic
 from textpci_dist.stats.wald import Coefficient
 
-_RATIO_COLUMNS = [f"{model}_{part}" for model in ("univariate", "multivariate") for part in ("hr", "low", "high", "p")]
+_MODELS = ("univariate", "multivariate", "primary")
+_RATIO_COLUMNS = [f"{model}_{part}" for model in _MODELS for part in ("hr", "low", "high", "p")]
 _SEPARATED_SE = 10
-CURVE_POINTS = 50
+CURVE_POINTS, AT_RISK_EVERY = 50, 10
 SCORE_BINS = 20
 
 
@@ -47,6 +48,7 @@ def terms(design: DiscoveryDesign, selection: Selection) -> pl.DataFrame:
         on_outcome = outcome[column] if outcome else None
         ratios = _ratio(cox(x[:, [column]])[0])
         ratios += _ratio(multivariate[reported[:column].sum()] if reported[column] else None)
+        ratios += _ratio(primary[column])
         shift = primary.shift(-1, by=column)
         return {
             "term": names[column],
@@ -148,7 +150,7 @@ def survival(design: DiscoveryDesign, propensity: Propensity, until: float) -> t
 
 def _at_risk(time: np.ndarray, grid: np.ndarray) -> pl.Series:
     """At every tenth point, so that few steps are of one patient. A count too small to share is null."""
-    counts = [int(np.sum(time >= moment)) if place % 10 == 0 else None for place, moment in enumerate(grid)]
+    counts = [int(np.sum(time >= moment)) if place % AT_RISK_EVERY == 0 else None for place, moment in enumerate(grid)]
     return pl.Series([None if count and count < SMALL_COUNT else count for count in counts], dtype=pl.Int64)
 
 

@@ -32,9 +32,9 @@ def canvas(height: float) -> tuple[Figure, Axes]:
     return figure, figure.subplots()
 
 
-def short(label: str) -> str:
+def short(label: str, most: int = _LONGEST_LABEL) -> str:
     label = " ".join(label.split())
-    return label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
+    return label if len(label) <= most else f"{label[: most - 1]}…"
 
 
 def render(draw: Callable[[], Figure], *kinds: str) -> dict[str, bytes]:
