@@ -16,14 +16,14 @@ WITHHELD = "withheld"
 def baseline_tables(cohort: Cohort) -> dict[str, pl.DataFrame]:
     """`baseline`, `outcomes` and a review's `labels` compare the arms. `left` compares any who were set aside."""
     labels, arms = cohort.values("reviewed"), ["treated", "control"]
-    # A reviewed estimate needs no proxy, so it is for everyone.
+    # A reviewed estimate needs no proxy, so nobody leaves it.
     analysed = cohort if labels.width else cohort.stayed
     treated = analysed.patients["treated"]
     tables = {"baseline": _compare(analysed, treated, arms), "outcomes": _outcomes(analysed.patients)}
     if labels.width:
         is_whole = labels.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
         tables["labels"] = _table(labels.filter(is_whole), treated.filter(is_whole), arms)
-    if len(cohort.stayed.patients) < len(cohort.patients):
+    elif len(analysed.patients) < len(cohort.patients):
         tables["left"] = _compare(cohort, cohort.patients["stays"], ["stayed", "left"], treated="Treated")
     return tables
 

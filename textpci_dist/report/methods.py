@@ -112,6 +112,6 @@ def _checks(section: ReportSection) -> Iterator[str]:
     checks = wording.judged_checks(section.results)
     for outcome, opening in _OUTCOMES.items():
         if titles := [wording.in_a_sentence(check["heading"]) for check in checks if check["status"] == outcome]:
-            yield f"{opening}: {'; '.join(titles)}."
+            yield f"{opening}: {'; '.join(dict.fromkeys(titles))}."
     if section.primary["verdict"] != "pass":
         yield f"The estimate is therefore {'withheld' if section.primary['verdict'] == 'fail' else 'unverified'}."
