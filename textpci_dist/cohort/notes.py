@@ -89,9 +89,15 @@ def keep_pre_treatment(
 
 def _without_repeats(cohort: Cohort) -> Cohort:
     """Overlapping exports and joins repeat a note. The same text at another time is a note of its own."""
-    notes = cohort.note_index.sort("author", "category", nulls_last=True, maintain_order=True)
-    is_first = notes.select("patient", "digest", "written", fold(notes["category"])).to_struct().is_first_distinct()
-    return cohort if is_first.all() else replace(cohort, notes=notes).keep_notes(pl.lit(is_first), "Notes not repeated")
+    notes = cohort.note_index.with_row_index("place")
+    alike = notes.filter(pl.col("digest").is_duplicated())
+    alike = alike.sort("author", "category", nulls_last=True, maintain_order=True)
+    is_first = alike.select("patient", "digest", "written", fold(alike["category"])).to_struct().is_first_distinct()
+    if is_first.all():
+        return cohort
+    return cohort.keep_notes(
+        pl.lit(~notes["place"].is_in(alike["place"].filter(~is_first).implode())), "Notes not repeated"
+    )
 
 
 def _note_column(notes: pl.DataFrame, role: str, settings: Notes) -> Column:

@@ -47,15 +47,17 @@ class Corpus:
         with ExitStack() as open_files:
             for batch in batches:
                 notes = batch.with_columns(pl.col("note") + part * _NOTES_A_PART)
-                for (shard,), own in notes.with_columns(shard=_shard_of(notes["patient"], shards)).group_by("shard"):
-                    table = own.select("note", "text").to_arrow()
+                by_shard = notes.select("note", "text", shard=_shard_of(notes["patient"], shards)).sort("shard", "note")
+                table, first = by_shard.drop("shard").to_arrow(), 0
+                for size, shard in by_shard["shard"].rle().struct.unnest().rows():
                     if shard not in writers:
                         stream = open_files.enter_context(self._piece(part, shard).file.writing())
                         settings = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
                         writers[shard] = open_files.enter_context(
                             parquet.ParquetWriter(stream, table.schema, **settings)
                         )
-                    writers[shard].write_table(table)
+                    writers[shard].write_table(table.slice(first, size))
+                    first += size
                 rows.append(notes.drop("text"))
         for shard in writers:
             self._piece(part, shard).seal()

@@ -64,7 +64,7 @@ class Lasso:
         """From the least that zeroes every coefficient, down to a hundredth of it, or a thousandth if n > p."""
         n, p = self.x.shape
         sd = self._sds(np.ones(n))
-        largest = np.abs(self._null_gradient(np.ones(n))[sd > 0] / sd[sd > 0]).max(initial=0) / n
+        largest = np.abs(self._null_gradient(np.ones(n))[0][sd > 0] / sd[sd > 0]).max(initial=0) / n
         return largest * LAMBDA_STEP ** np.arange(np.log(1e-3 if n > p else 1e-2) // np.log(LAMBDA_STEP) + 1)
 
     def path(self, used: np.ndarray | None = None, tolerance: float = TOLERANCE) -> Iterator[Step]:
@@ -74,7 +74,9 @@ class Lasso:
         sd = self._sds(used)
         # The margin keeps rounding from letting a term in at the first lambda.
         unit_penalty = np.where(sd > 0, sd * used.sum() * (1 + 1e-12), np.inf)
-        gradient, beta = self._null_gradient(used), np.append(np.zeros(p), self._null_intercept(used))
+        gradient, residual = self._null_gradient(used)
+        screen = kernels.Screen(gradient, np.zeros(p), sd * np.sqrt(used.sum()), residual)
+        beta = np.append(np.zeros(p), self._null_intercept(used))
         previous, ties = beta.copy(), self._tie_starts()
         for value in lambdas:
             penalty = np.where(sd > 0, max(value, 1e-12) * unit_penalty, np.inf)
@@ -83,7 +85,7 @@ class Lasso:
             guess = beta + LAMBDA_STEP * (beta - previous)
             previous, beta = beta, np.where(guess * beta > 0, guess, 0)
             eta = kernels.solve(
-                *self._columns, self.y, used, ties, penalty, strong, beta, gradient, tolerance * used.sum()
+                *self._columns, self.y, used, ties, penalty, strong, beta, screen, tolerance * used.sum()
             )
             yield Step(beta[:p].copy(), eta)
 
@@ -129,11 +131,12 @@ class Lasso:
     def _null_intercept(self, used: np.ndarray) -> float:
         return float(logit(np.average(self.y, weights=used))) if self.time is None else 0.0
 
-    def _null_gradient(self, used: np.ndarray) -> np.ndarray:
+    def _null_gradient(self, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """In each coefficient, and in each prediction."""
         residual, weight = np.empty((2, len(used)))
         eta = np.full(len(used), self._null_intercept(used))
         kernels.working_response(eta, self.y, used, self._tie_starts(), residual, weight)
-        return kernels.column_moments(*self._columns, residual)[0]
+        return kernels.column_moments(*self._columns, residual)[0], residual
 
     def _sds(self, used: np.ndarray) -> np.ndarray:
         """With divisor n, and exactly 0 for a constant column."""

@@ -5,6 +5,8 @@ training fold have `used` = 0, so that their predictions come free. For Cox, row
 `tie_starts` gives where each distinct time begins; for logistic it is empty.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
@@ -14,6 +16,18 @@ _MAX_SWEEPS = 200
 _SAFE_MOVE = 1.0
 
 compiled = njit(cache=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
+
+
+class Screen(NamedTuple):
+    """Each column's `gradient` when last computed, and how far it may have moved by the time of this `residual`.
+
+    `spread` is the length of each centred column.
+    """
+
+    gradient: np.ndarray
+    leeway: np.ndarray
+    spread: np.ndarray
+    residual: np.ndarray
 
 
 @compiled
@@ -122,6 +136,27 @@ def _quadratic_lasso(
 
 
 @compiled
+def _update_gradient(
+    starts: np.ndarray,
+    rows: np.ndarray,
+    values: np.ndarray,
+    residual: np.ndarray,
+    penalty: np.ndarray,
+    beta: np.ndarray,
+    screen: Screen,
+) -> None:
+    """Compute it afresh for each column at zero whose gradient could by now have reached its penalty."""
+    gradient, leeway, spread, last_residual = screen
+    # Residuals sum to zero, so Cauchy and Schwarz bound the change by the centred column's length.
+    leeway += spread * np.sqrt(np.sum((residual - last_residual) ** 2))
+    last_residual[:] = residual
+    for j in range(len(penalty)):
+        if beta[j] == 0 and abs(gradient[j]) + leeway[j] > penalty[j]:
+            gradient[j] = _dot(rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]], residual)
+            leeway[j] = 0
+
+
+@compiled
 def solve(
     starts: np.ndarray,
     rows: np.ndarray,
@@ -132,12 +167,12 @@ def solve(
     penalty: np.ndarray,
     strong: np.ndarray,
     beta: np.ndarray,
-    gradient: np.ndarray,
+    screen: Screen,
     tolerance: float,
 ) -> np.ndarray:
     """Minimise loss + penalty·|beta| in place, from the given `beta`, whose last entry is the intercept.
 
-    Only `strong` columns are tried, until the others' `gradient` shows that one must join. Returns the predictions.
+    Only `strong` columns are tried, until the others' gradient shows that one must join. Returns the predictions.
     """
     n, p = len(y), len(penalty)
     eta, residual, weight = np.full(n, beta[p]), np.empty(n), np.empty(n)
@@ -162,13 +197,11 @@ def solve(
         if gain >= tolerance:
             continue
         residual -= shift * weight
-        joined = False
-        for j in np.flatnonzero(beta[:p] == 0):
-            gradient[j] = _dot(rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]], residual)
-            if not strong[j] and abs(gradient[j]) > penalty[j]:
-                strong[j] = joined = True
-        if not joined:
+        _update_gradient(starts, rows, values, residual, penalty, beta, screen)
+        joining = ~strong & (np.abs(screen.gradient) > penalty)
+        if not joining.any():
             break
+        strong |= joining
     return eta
 
 

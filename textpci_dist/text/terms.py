@@ -1,6 +1,7 @@
 """From raw notes to each patient's counts of terms."""
 
 from collections.abc import Callable
+from typing import Any
 
 import polars as pl
 
@@ -42,10 +43,16 @@ def count_terms(
         )
     # The mean is rounded, since the order of a sum must not show.
     value = pl.when(pl.col("term").str.ends_with(HIGHEST)).then("highest").otherwise(pl.col("value").round(6))
+    rows = pl.concat(counts, how="diagonal")
+    # Numbers are grouped and sorted several times faster than strings.
+    keys: dict[Any, Any] = {
+        name: pl.Enum(rows[name].unique().sort()) for name in ("patient", "term") if rows[name].dtype == pl.String
+    }
     return (
-        pl.concat(counts, how="diagonal")
+        rows.cast(keys)
         .group_by("patient", "term")
         .agg(pl.sum("count"), pl.col(USES).any(), pl.mean("value"), highest=pl.max("value"))
-        .select("patient", "term", "count", *USES, value=value)
         .sort("patient", "term")
+        .cast(dict.fromkeys(keys, pl.String))
+        .select("patient", "term", "count", *USES, value=value)
     )

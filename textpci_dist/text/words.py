@@ -82,11 +82,17 @@ class Vocabulary:
         text = rewritten(text, [*_COMPOUNDS, (_TITLE, "${1}${2}@${3}")])
         # Splitting on spaces is far cheaper than a pattern, which then needs to see each distinct chunk only once.
         # The closing line break keeps a pair from spanning two texts.
-        chunks = pl.DataFrame({"chunk": (text + "\n").str.replace_all("\n", " \n ", literal=True).str.split(" ")})
+        chunks = pl.DataFrame(
+            {"chunk": (text + "\n").str.replace_all("\n", " \n " if bigrams else " ", literal=True).str.split(" ")}
+        )
         distinct_owners = owners.unique().sort()
         chunks = chunks.with_columns(owner=distinct_owners.search_sorted(owners)).explode("chunk")
-        # Without pairs the order does not matter, so each owner's repeats are counted at once.
-        chunks = chunks.with_columns(len=pl.lit(1, pl.UInt32)) if bigrams else chunks.group_by("owner", "chunk").len()
+        if bigrams:
+            chunks = chunks.with_columns(len=pl.lit(1, pl.UInt32))
+        else:
+            # Without pairs the order does not matter. An owner at a time, the counts stay in the processor's cache.
+            chunks = chunks.group_by("owner").agg(pl.col("chunk").value_counts(name="len"))
+            chunks = chunks.explode("chunk").unnest("chunk")
         known = chunks.select(pl.col("chunk").unique())
         known = (
             known.with_columns(word=pl.col("chunk").str.to_lowercase().str.extract_all(_TOKEN))

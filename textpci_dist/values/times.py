@@ -65,10 +65,11 @@ def times(column: Column) -> pl.DataFrame:
 
 
 def _as_programs_write_them(column: Column) -> pl.DataFrame | None:
-    """The quick road, for a column of typed times with no zone, or of nothing but ISO times."""
+    """The quick road, for a column of typed times with no zone, or of nothing but ISO dates and times."""
     clock = cells = column.cells
     if cells.dtype == pl.String and not column.spelling.date_format:
-        clock = cells.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False)
+        clock = (cells + " 00:00:00").zip_with(cells.str.len_bytes() == len("2020-01-31"), cells)
+        clock = clock.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False)
         if not cells.str.contains(r"^(\d{4}-|$)").all() or clock.count() < (cells != "").sum():
             return None
     elif cells.dtype not in (pl.Date, pl.Datetime) or getattr(cells.dtype, "time_zone", None):

@@ -26,11 +26,19 @@ def term_matrix(
     `shards` gives the rows of `count_terms` afresh on each call, each patient's in one shard.
     """
     rows = patients.alias("patient").to_frame().with_row_index("row")
+
+    def with_rows(counts: pl.DataFrame) -> pl.DataFrame:
+        """Each patient's counts lie together, so their row is looked up once."""
+        runs = counts["patient"].rle().struct.unnest()
+        found = runs.join(rows, left_on="value", right_on="patient", how="left", maintain_order="left")["row"]
+        row = found.gather(np.repeat(np.arange(len(runs)), runs["len"]))
+        return counts.drop("patient").with_columns(row).drop_nulls("row")
+
     totals = pl.DataFrame(schema={"term": pl.String, "count": pl.Int64, "patients_with_term": pl.Int64})
     for counts in shards():
-        own = counts.join(rows, on="patient", how="semi")
-        own = own.select("term", pl.col("count").cast(pl.Int64), patients_with_term=pl.lit(1, pl.Int64))
-        totals = pl.concat([totals, own]).group_by("term").sum()
+        own = with_rows(counts.select("patient", "term", "count")).group_by("term")
+        own_totals = own.agg(pl.col("count").cast(pl.Int64).sum(), patients_with_term=pl.len().cast(pl.Int64))
+        totals = pl.concat([totals, own_totals]).group_by("term").sum()
 
     term = pl.col("term")
     allowed = totals.filter(
@@ -55,9 +63,10 @@ def term_matrix(
 
     filled, blocks, stated = [], [], []
     for counts in shards():
-        cells = counts.join(columns, on="term").join(rows, on="patient").sort("row", "column")
+        cells = with_rows(counts.select("patient", "term", "count", "value")).join(columns, on="term")
         stated.append(cells.drop_nulls("value").select("row", "column", "value"))
         x = matrix(cells.filter(pl.col("value").is_null()), pl.col("count") * pl.col("idf"))
+        x.sort_indices()
         x.data /= np.repeat(np.sqrt(x.power(2).sum(axis=1)), np.diff(x.indptr))
         filled.append(own_rows := np.flatnonzero(np.diff(x.indptr)))
         blocks.append(x[own_rows])

@@ -18,7 +18,7 @@ def neutral_labels(shards: Iterable[pl.DataFrame], released: Collection[str]) ->
     """A label for each term that is not known to be safe. Its number says nothing of its spelling."""
     totals = pl.DataFrame(schema={"term": pl.String, **dict.fromkeys([*USES, "patients"], pl.Int64)})
     for counts in shards:
-        own = counts.select("term", pl.col(USES).cast(pl.Int64), patients=pl.lit(1, pl.Int64))
+        own = counts.group_by("term").agg(pl.col(USES).sum(), patients=pl.len()).cast(totals.schema)
         totals = pl.concat([totals, own]).group_by("term").sum()
     uses = totals.filter(pl.col("patients") >= SMALL_COUNT).rows_by_key("term", named=True, unique=True)
 

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self
 
 import polars as pl
@@ -24,6 +25,7 @@ BATCH_CHARACTERS = 32_000_000
 BATCH_ROWS = 100_000
 # What Python spends on a string, which dominates in a wide table of numbers.
 CELL_OVERHEAD = 50
+_RUN_CHARACTERS = 1 << 16
 
 
 class EncodingError(InputError):
@@ -38,22 +40,29 @@ class EncodingError(InputError):
 
 
 class Lines:
-    """A file's lines. It refuses to read more than `limit` characters between two calls of `end_row`."""
+    """A file's lines. It refuses to read much more than `limit` characters between two calls of `end_row`."""
 
     def __init__(self, text: io.TextIOWrapper, name: str, limit: int) -> None:
         self._text, self._name, self._limit, self._left = text, name, limit, limit
 
     def __iter__(self) -> Iterator[str]:
-        readline, number = self._text.readline, 0
-        while line := readline(self._left + 1):
-            self._left -= len(line)
-            number += 1
-            if self._left < 0:
+        return chain.from_iterable(self._runs())
+
+    def _runs(self) -> Iterator[list[str]]:
+        """Many lines at a time, since counting each in Python would cost as much as parsing it."""
+        number = 0
+        while run := self._text.read(_RUN_CHARACTERS):
+            run += self._text.readline(self._limit + 1)
+            *lines, last = io.StringIO(run, newline="")
+            yield lines
+            number += len(lines) + 1
+            self._left -= len(run)
+            if len(last) > self._limit or self._left < -_RUN_CHARACTERS:
                 raise InputError(
                     f"{self._name}, row {number}: longer than the limit of {self._limit:,} characters. "
                     f"A cell may have {MAX_CELL_CHARACTERS:,}."
                 )
-            yield line
+            yield [last]
 
     def end_row(self) -> None:
         self._left = self._limit
