@@ -15,6 +15,7 @@ from textpci_dist import simulate_hospital
 
 HERE = Path(__file__).parent
 BOOTSTRAP = "import sys; sys.path.append({!r}); from peers.statistics import *; our_intervals(bootstrap_frame({}), {})"
+WIDE = "import sys; sys.path.append({!r}); from peers.statistics import *; our_wide_interval(wide_frame({}, {}))"
 LASSO = """
 import numpy, time
 from textpci_dist.stats.lasso import Lasso
@@ -29,6 +30,12 @@ def memory() -> None:
     for patients, replicates in ((15_000, 5000), (15_000, 50_000), (1_000_000, 400)):
         cost = measure([sys.executable, "-c", BOOTSTRAP.format(str(HERE), patients, replicates)])
         print(f"{patients:,} patients, {replicates:,} replicates: {cost}", flush=True)
+
+
+def wide_memory() -> None:
+    for patients, width in ((6000, 80), (20_000, 100)):
+        cost = measure([sys.executable, "-c", WIDE.format(str(HERE), patients, width)])
+        print(f"{patients:,} patients, {width} covariates: {cost}", flush=True)
 
 
 def compile_time() -> None:
@@ -51,5 +58,6 @@ def quick_commands() -> None:
 
 if __name__ == "__main__":
     memory()
+    wide_memory()
     compile_time()
     quick_commands()

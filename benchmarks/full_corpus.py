@@ -1,37 +1,46 @@
-"""Confounder discovery from a gzipped corpus of MIMIC-III's size, and from a tenth of it, on two cores."""
+"""Confounder discovery from a gzipped corpus of MIMIC-III's size on two cores, against an earlier commit."""
 
 import argparse
 import json
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import polars as pl
 from measure import measure
 
-TEXTPCI = [sys.executable, "-m", "textpci_dist.cli"]
+ROOT = Path(__file__).parents[1]
+TEXTPCI = [sys.executable, "-P", "-m", "textpci_dist.cli"]
+MIMIC_III_NOTES = 2_083_180
 
 
-def discover(notes: int) -> float:
-    with tempfile.TemporaryDirectory() as name:
-        folder, study = Path(name), Path(name) / "study.toml"
-        measure([*TEXTPCI, "simulate", "--out", folder, "--notes", notes])
-        settings = study.read_text()
-        study.write_text(settings[: settings.index("[proximal]")] + settings[settings.index("[confounders]") :])
-        cost = measure([*TEXTPCI, "run", study, "--out", folder / "out", "--cpus", 2])
-        read = pl.read_csv(folder / "out" / "attrition.csv")["notes"][-1]
-        size = (folder / "NOTEEVENTS.csv.gz").stat().st_size / 1e9
-        print(f"{notes:,} notes in {size:.2f} GB, of which {read:,} are in the cohort: {cost}")
-        print(json.loads((folder / "out" / "manifest.json").read_text())["seconds"], flush=True)
+def write_corpus(folder: Path, notes: int) -> Path:
+    """Returns a study that has only discovery, with default settings."""
+    subprocess.run([*TEXTPCI, "simulate", "--out", folder, "--notes", str(notes)], check=True)
+    settings = (study := folder / "study.toml").read_text()
+    study.write_text(settings[: settings.index("[proximal]")] + settings[settings.index("[confounders]") :])
+    return study
+
+
+def discover(name: str, code: Path, study: Path, out: Path) -> float:
+    cost = measure(["env", f"PYTHONPATH={code}", *TEXTPCI, "run", study, "--out", out, "--cpus", 2])
+    print(f"{name}: {cost}. {json.loads((out / 'manifest.json').read_text())['seconds']}", flush=True)
     return cost.seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--notes", type=int, default=2_083_180)
-    notes = parser.parse_args().notes
-    tenth = discover(notes // 10)
-    print(f"Ten times the notes took {discover(notes) / tenth:.1f} times as long.")
+    parser.add_argument("--notes", type=int, default=MIMIC_III_NOTES)
+    parser.add_argument("--against", default="b72415e", metavar="COMMIT")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        study = write_corpus(folder / "corpus", options.notes)
+        archive = subprocess.check_output(["git", "archive", "--prefix=peer/", options.against], cwd=ROOT)
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+        ours = discover("This checkout", ROOT, study, folder / "out")
+        peer = discover(options.against, folder / "peer", study, folder / "peer-out")
+    print(f"Ratio: {peer / ours:.2f}×")
 
 
 if __name__ == "__main__":

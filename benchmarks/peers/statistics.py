@@ -60,20 +60,23 @@ def _loop_intervals(frame: pl.DataFrame, replicates: int) -> np.ndarray:
 
 
 def bootstrap() -> Iterator[Contest]:
-    def agreement(ours: np.ndarray, peer: np.ndarray) -> str:
-        # The two draw different resamples.
-        return within((np.abs(ours - peer) / np.diff(peer)).max(), 0.15, "interval ends, in widths,")
-
     our_intervals(bootstrap_frame(500), 10)
     for n in (15_000, 150_000):
         frame = bootstrap_frame(n)
         yield Contest(
-            f"n = {n:,}", partial(our_intervals, frame, 1000), partial(_loop_intervals, frame, 1000), agreement
+            f"n = {n:,}",
+            partial(our_intervals, frame, 1000),
+            partial(_loop_intervals, frame, 1000),
+            partial(_alike, 0.15),
         )
 
 
-def _plain_two_stage_interval(frame: pl.DataFrame, covariates: list[str], replicates: int) -> np.ndarray:
-    exogenous = np.column_stack([frame["a"], np.ones(len(frame)), frame.select(covariates)])
+def _all_covariates(frame: pl.DataFrame) -> list[str]:
+    return [name for name in frame.columns if name in COVARIATES or name.startswith("x")]
+
+
+def _plain_two_stage_interval(frame: pl.DataFrame, replicates: int) -> np.ndarray:
+    exogenous = np.column_stack([frame["a"], np.ones(len(frame)), frame.select(_all_covariates(frame))])
     w, z, y = (frame[name].to_numpy() for name in ("w", "z1", "y"))
     rng, draws = np.random.default_rng(1), []
     for _ in range(replicates):
@@ -84,19 +87,22 @@ def _plain_two_stage_interval(frame: pl.DataFrame, covariates: list[str], replic
     return np.quantile(draws, [0.025, 0.975])
 
 
+def our_wide_interval(frame: pl.DataFrame) -> np.ndarray:
+    results = proximal_effect(frame, treatment="a", outcome="y", w="w", z="z1", covariates=_all_covariates(frame))
+    return np.array(results.estimates.filter(method="two_stage").select("ci_low", "ci_high").row(0))
+
+
+def _alike(limit: float, ours: np.ndarray, peer: np.ndarray) -> str:
+    """The two draw different resamples."""
+    return within((np.abs(ours - peer) / np.diff(peer)).max(), limit, "interval ends, in widths,")
+
+
 def wide_bootstrap() -> Iterator[Contest]:
-    def ours(frame: pl.DataFrame, covariates: list[str]) -> np.ndarray:
-        results = proximal_effect(frame, treatment="a", outcome="y", w="w", z="z1", covariates=covariates)
-        return np.array(results.estimates.filter(method="two_stage").select("ci_low", "ci_high").row(0))
-
-    def agreement(ours: np.ndarray, peer: np.ndarray) -> str:
-        return within((np.abs(ours - peer) / np.diff(peer)).max(), 0.15, "interval ends, in widths,")
-
+    our_intervals(bootstrap_frame(500), 10)
     for n, width in ((6000, 80), (20_000, 100)):
         frame = wide_frame(n, width)
-        covariates = [name for name in frame.columns if name in COVARIATES or name.startswith("x")]
-        peer = partial(_plain_two_stage_interval, frame, covariates, 1000)
-        yield Contest(f"{n:,} × {width}", partial(ours, frame, covariates), peer, agreement)
+        peer = partial(_plain_two_stage_interval, frame, 1000)
+        yield Contest(f"{n:,} × {width}", partial(our_wide_interval, frame), peer, partial(_alike, 0.15))
 
 
 def _survival_loop(frame: pl.DataFrame, horizon: float, replicates: int) -> np.ndarray:
@@ -125,16 +131,15 @@ def survival_bootstrap() -> Iterator[Contest]:
         own = results.estimates.filter(method="two_stage", estimand="risk_difference")
         return np.array(own.select("ci_low", "ci_high").row(0))
 
-    def agreement(ours: np.ndarray, peer: np.ndarray) -> str:
-        # The peer's weights use no covariates, and nothing of the censored.
-        return within((np.abs(ours - peer) / np.diff(peer)).max(), 0.25, "interval ends, in widths,")
+    our_intervals(bootstrap_frame(500), 10)
 
     n, horizon, rng = 15_000, 1.0, np.random.default_rng(0)
     frame = ProximalScenario(outcome="survival", n=n).draw(rng).cast(dict.fromkeys(("a", "w", "z1"), pl.Float64))
     frame = frame.hstack(pl.DataFrame(rng.normal(size=(n, 9)), COVARIATES[1:])).with_columns(
         site=rng.integers(100, size=n), label=pl.when(pl.int_range(n) < 400).then(pl.col("u").cast(pl.Float64))
     )
-    yield Contest(f"n = {n:,}", ours, partial(_survival_loop, frame, horizon, 1000), agreement)
+    # The peer's weights use no covariates, and nothing of the censored.
+    yield Contest(f"n = {n:,}", ours, partial(_survival_loop, frame, horizon, 1000), partial(_alike, 0.25))
 
 
 def _in_r(folder: Path, task: str, form: str = "", timeout: float | None = None) -> SelfTimed:

@@ -14,7 +14,7 @@ from peers.reports import reports
 from textpci_dist.study.reading import TermSettings
 from textpci_dist.text.entities import EntityLemmas
 from textpci_dist.text.statements import statements
-from textpci_dist.text.terms import count_terms
+from textpci_dist.text.terms import POSSIBLE, count_terms
 from textpci_dist.text.words import Vocabulary
 
 SETTINGS = TermSettings()
@@ -38,7 +38,8 @@ def _lemmas(nlp: Any, notes: pl.DataFrame) -> list[set[str]]:
 def words() -> Iterator[Contest]:
     def agreement(ours: pl.DataFrame, peer: list[set[str]]) -> str:
         # The peer keeps negated words, so it can only be asked whether it saw ours.
-        share = sum(term in peer[patient] for patient, term, _ in ours.rows()) / len(ours)
+        counted = ours.filter(pl.col("value").is_null()).select("patient", pl.col("term").str.strip_prefix(POSSIBLE))
+        share = sum(term in peer[patient] for patient, term in counted.rows()) / len(counted)
         within(1 - share, 0.15, "terms")
         return f"{share:.0%} of our terms are its words or lemmas"
 

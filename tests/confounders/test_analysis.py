@@ -268,7 +268,7 @@ def test_trees_are_cross_fitted_and_the_best_balance_wins():
     for model in ("boosting", "forest"):
         assert abs(np.corrcoef(fits[model].log_odds, treated)[0, 1]) < 0.15
     # Overlap weights from a logistic model balance exactly.
-    assert (best(fits).model, best(fits).imbalance) == ("logistic", pytest.approx(0, abs=1e-8))
+    assert (best(fits.values()).model, best(fits.values()).imbalance) == ("logistic", pytest.approx(0, abs=1e-8))
 
 
 def test_e_values_equal_the_published_example():

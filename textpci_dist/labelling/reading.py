@@ -106,8 +106,10 @@ def _stating(question: Question, passages: pl.Series) -> dict[str, float]:
 
 def _each_note(streams: pl.Series, values: pl.Series) -> pl.Series:
     """One value a note, back in the lists of the `streams`."""
-    own = iter(values.to_list())
-    return pl.Series([[next(own) for _ in range(size)] for size in streams.list.len()], dtype=pl.List(pl.String))
+    owners = pl.int_range(len(streams), eager=True).repeat_by(streams.list.len()).explode().drop_nulls()
+    lists = pl.DataFrame({"owner": owners, "value": values}).group_by("owner").agg("value")
+    rows = pl.select(owner=pl.int_range(len(streams))).join(lists, on="owner", how="left", maintain_order="left")
+    return rows["value"].fill_null([])
 
 
 def _respelled(names: tuple[str, ...]) -> tuple[str, ...]:

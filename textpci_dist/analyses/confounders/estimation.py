@@ -1,8 +1,9 @@
 """From a design to chosen terms, hazard ratios and verdicts."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from itertools import islice, product
 
 import numpy as np
 import polars as pl
@@ -43,19 +44,30 @@ def adjustment_sets(design: DiscoveryDesign, selection: Selection) -> dict[str, 
 
 @dataclass(frozen=True)
 class Adjuster:
-    """Everything that is fitted under one adjustment set."""
+    """What is fitted under each adjustment set, as work that tasks can share out."""
 
     design: DiscoveryDesign
     settings: Confounders
     seed: int
 
-    def __call__(self, columns: np.ndarray) -> tuple[Propensity, dict[str, HazardRatio]]:
+    def fit_all(
+        self, sets: Iterable[np.ndarray], mapper: Mapper
+    ) -> dict[bytes, tuple[Propensity, dict[str, HazardRatio]]]:
+        """The best propensity score and the hazard ratios of each distinct set, under the bytes of its mask."""
+        distinct = {columns.tobytes(): columns for columns in sets}
         models = propensity.MODELS if self.settings.propensity == "best" else [self.settings.propensity]
+        scores = iter(mapper("Fitting propensity scores", self._score, list(product(distinct.values(), models))))
+        best = [propensity.best(islice(scores, len(models))) for _ in distinct]
+        ratios = mapper("Estimating effects", self._effects, list(zip(distinct.values(), best, strict=True)))
+        return dict(zip(distinct, zip(best, ratios, strict=True), strict=True))
+
+    def _score(self, task: tuple[np.ndarray, str]) -> Propensity:
+        columns, model = task
         x, treated = self.design.dense(columns), self.design.treated
-        score = propensity.best(
-            {model: propensity.fit_propensity(model, x, treated, self.settings.weights, self.seed) for model in models}
-        )
-        return score, effects(self.design, columns, score, self.settings.caliper)
+        return propensity.fit_propensity(model, x, treated, self.settings.weights, self.seed)
+
+    def _effects(self, task: tuple[np.ndarray, Propensity]) -> dict[str, HazardRatio]:
+        return effects(self.design, *task, self.settings.caliper)
 
 
 def estimate(
@@ -76,9 +88,7 @@ def estimate(
     shared += comparability.enough_clusters(design.clusters)
     if design.amount is not None:
         return differences_in_means(design, selection, sets, shared, seed)
-    distinct = {columns.tobytes(): columns for columns in sets.values()}
-    fitted = mapper("Estimating effects", Adjuster(design, settings, seed), list(distinct.values()))
-    fits = dict(zip(distinct, fitted, strict=True))
+    fits = Adjuster(design, settings, seed).fit_all(sets.values(), mapper)
 
     estimates, parts = [], defaultdict(list)
     found: list[Diagnostic] = []

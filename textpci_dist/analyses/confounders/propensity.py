@@ -1,6 +1,6 @@
 """Propensity scores by four models, and the choice among them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,9 +63,9 @@ def _cross_fitted(model: str, x: np.ndarray, treated: np.ndarray, folds: np.ndar
     return cross_val_predict(trees, x, treated, cv=PredefinedSplit(folds), method="predict_proba")[:, 1]
 
 
-def best(candidates: Mapping[str, Propensity]) -> Propensity:
+def best(candidates: Iterable[Propensity]) -> Propensity:
     """The best balance, to two decimals, and among equals the best overlap.
 
     Overlap comes second because a model that has learnt nothing has a perfect one.
     """
-    return min(candidates.values(), key=lambda fit: (round(fit.imbalance, 2), -round(overlap(fit.log_odds), 2)))
+    return min(candidates, key=lambda fit: (round(fit.imbalance, 2), -round(overlap(fit.log_odds), 2)))
