@@ -10,7 +10,7 @@ from pathlib import Path
 from measure import measure
 
 ROOT = Path(__file__).parents[1]
-TEXTPCI = [sys.executable, "-P", "-m", "textpci_dist.cli"]
+TEXTPCI = [sys.executable, "-m", "textpci_dist.cli"]
 MIMIC_III_NOTES = 2_083_180
 
 
@@ -23,7 +23,8 @@ def write_corpus(folder: Path, notes: int) -> Path:
 
 
 def discover(name: str, code: Path, study: Path, out: Path) -> float:
-    cost = measure(["env", f"PYTHONPATH={code}", *TEXTPCI, "run", study, "--out", out, "--cpus", 2])
+    """The driver and its workers import the package from the folder in which the command starts."""
+    cost = measure(["env", "-C", code, *TEXTPCI, "run", study, "--out", out, "--cpus", 2])
     print(f"{name}: {cost}. {json.loads((out / 'manifest.json').read_text())['seconds']}", flush=True)
     return cost.seconds
 

@@ -100,7 +100,7 @@ def check(shape: str, device: torch.device, passages: int) -> None:
         exact = kind.from_config(config).eval()
         fast = kind.from_config(copy.deepcopy(config), dtype=torch.bfloat16).eval()
     fast.load_state_dict(exact.state_dict())
-    forward.answering_in_float32(fast)
+    forward.answering_in_float32(forward.with_near_distances_only(fast))
     texts = [rng.integers(3, 30_000, length).tolist() for length in rng.integers(30, 70, passages)]
     signs = [rng.integers(3, 30_000, length).tolist() for length in rng.integers(12, 20, SIGNS)]
     families = [[text + sign for sign in signs] for text in texts]

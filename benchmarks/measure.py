@@ -19,7 +19,7 @@ class Cost:
 
 
 def measure(command: Sequence[object]) -> Cost:
-    """Memory is the sum of proportional set sizes, which counts a shared page once, sampled four times a second."""
+    """Memory is the sum of proportional set sizes, which counts a shared page once, sampled once a second."""
     start, peak = time.perf_counter(), 0
     with psutil.Popen(list(map(str, command))) as root:
         while root.poll() is None:
@@ -28,7 +28,7 @@ def measure(command: Sequence[object]) -> Cost:
                 with suppress(psutil.Error):
                     total += process.memory_full_info().pss
             peak = max(peak, total)
-            time.sleep(0.25)
+            time.sleep(1)
     if root.returncode:
         raise subprocess.CalledProcessError(root.returncode, root.args)
     return Cost(time.perf_counter() - start, peak / 1e9)

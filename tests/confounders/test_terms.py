@@ -16,8 +16,8 @@ COUNTS = COUNTS.with_columns(value=pl.lit(None, pl.Float64))
 
 
 def matrix(forced=(), banned=(), **settings):
-    shards = COUNTS.group_by(pl.col("patient").str.tail(1))
-    return term_matrix(lambda: (part for _, part in shards), PATIENTS[:100], Confounders(**settings), forced, banned)
+    shards = [part for _, part in COUNTS.group_by(pl.col("patient").str.tail(2))]
+    return term_matrix(lambda work: map(work, shards), PATIENTS[:100], Confounders(**settings), forced, banned)
 
 
 def test_weights_equal_scikit_learns_for_the_cohort_alone():
@@ -36,7 +36,7 @@ def test_a_stated_number_is_centred_clipped_and_zero_where_it_is_not_stated():
         {"patient": PATIENTS[:60], "term": "ef (mean)", "count": 1, "value": [*[20.0, 60.0] * 29, 20, 6000]}
     )
     shard = pl.concat([COUNTS, values], how="vertical_relaxed")
-    terms = term_matrix(lambda: [shard], PATIENTS[:100], Confounders(), (), ())
+    terms = term_matrix(lambda work: [work(shard)], PATIENTS[:100], Confounders(), (), ())
     assert terms.x[:, [terms.names.index("text:ef (mean)")]].toarray().ravel().tolist() == [-20, 20] * 30 + [0] * 40
 
 

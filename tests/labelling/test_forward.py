@@ -3,7 +3,12 @@ import pytest
 import torch
 import transformers
 
-from textpci_dist.labelling.forward import SHARING_DECODERS, next_logits_sharing, shared_length
+from textpci_dist.labelling.forward import (
+    SHARING_DECODERS,
+    next_logits_sharing,
+    shared_length,
+    with_near_distances_only,
+)
 
 
 @pytest.mark.parametrize("kind", SHARING_DECODERS)
@@ -31,3 +36,17 @@ def test_each_prompt_keeps_a_token_of_its_own():
     assert shared_length([[1, 2, 3, 4], [1, 2, 5], [1, 2, 3]]) == 2
     assert shared_length([[1, 2], [1, 2]]) == 1
     assert shared_length([[1, 2], [3, 2]]) == 0
+
+
+@pytest.mark.parametrize("length", [1, 5, 16, 40])
+def test_deberta_with_only_the_near_distances_gives_the_same_logits(length):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "pooler_hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 4}
+    distances = {"relative_attention": True, "position_buckets": 16, "pos_att_type": ["p2c", "c2p"]}
+    config = transformers.DebertaV2Config(
+        **sizes, **distances, vocab_size=60, num_hidden_layers=2, share_att_key=True, initializer_range=0.3
+    )
+    network = transformers.AutoModelForSequenceClassification.from_config(config).eval().requires_grad_(False)
+    tokens = torch.randint(3, 60, (3, length))
+    expected = network(tokens).logits.numpy()
+    assert with_near_distances_only(network)(tokens).logits.numpy() == pytest.approx(expected, abs=1e-5)

@@ -1,4 +1,4 @@
-"""The cohort table: each arm's characteristics, with small counts withheld."""
+"""The tables that describe each arm, with small counts withheld."""
 
 import math
 from collections.abc import Iterable

@@ -32,6 +32,7 @@ Result = TypeVar("Result")
 
 _TASKS_AHEAD_A_CPU = 4
 _RECOUNT_SECONDS = 2
+_FEWEST_TO_SPREAD = 4
 # The peak of cleaning and counting, as a multiple of the text.
 _MEMORY_A_SHARD = 8
 
@@ -83,6 +84,11 @@ class Engine:
         shared = ray.put(work)
         tasks = (task.remote(shared, item, self._visible) for item in items)
         return self._collect(title, self._few_ahead(tasks), len(items))
+
+    def map_if_started(self, title: str, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterable[Result]:
+        """As `map_seeds`, for work that is worth spreading, but not worth starting Ray for."""
+        is_worth_it = "_ray" in vars(self) and len(items) >= _FEWEST_TO_SPREAD
+        return self.map_seeds(title, work, items) if is_worth_it else map(work, items)
 
     def map_shards(self, title: str, work: Callable[[Item], None], jobs: Sequence[Item]) -> None:
         """Run `work`, which writes its own output and may be run twice, on each job with Ray Data."""

@@ -1,13 +1,16 @@
 """From the cohort's notes to stored counts of terms, and back to the sentences behind a term."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import polars as pl
 
+from textpci_dist.engine.engine import Engine
 from textpci_dist.engine.pools import Needs
 from textpci_dist.errors import InputError
 from textpci_dist.features.shards import ShardJob, shards_of, unfinished
@@ -25,6 +28,8 @@ from textpci_dist.workspace import Workspace
 
 SPACY_BYTES = 2 << 30
 EXAMPLES_A_TERM = 3
+_SHARDS_AT_ONCE = 16
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ def extract_terms(
         workspace.engine.map_pool("Finding terms", build, unfinished(jobs), needs)
     else:
         workspace.engine.map_shards("Finding terms", ShardJob.run, unfinished(jobs))
-    return TermCounts(own, jobs)
+    return TermCounts(own, jobs, workspace.engine)
 
 
 def _with_entities(model: SpacyModel, settings: TermSettings, gpus: int) -> Callable[[ShardJob], None]:
@@ -76,20 +81,22 @@ def _with_entities(model: SpacyModel, settings: TermSettings, gpus: int) -> Call
 class TermCounts:
     settings: TermSettings
     jobs: list[ShardJob]
+    engine: Engine
 
-    def shards(self) -> Iterator[pl.DataFrame]:
-        """Frames of `patient`, `term` and `count`. Each patient's rows are in one."""
-        return (job.piece.read() for job in self.jobs)
+    def each_shard(self, title: str, work: Callable[[pl.DataFrame], Result]) -> Iterable[Result]:
+        """`work` on each shard's rows of `count_terms`. Each patient's rows are in one."""
+        return self.engine.map_if_started(title, partial(_on_stored, work), [job.piece for job in self.jobs])
+
+    def rows_of(self, terms: Collection[str]) -> pl.DataFrame:
+        """Each `patient` who has one of these, with the `term`."""
+        return pl.concat(self.each_shard("Looking up terms", partial(_with_terms, list(terms))))
 
     def examples(self, terms: list[str], patients: pl.DataFrame) -> pl.DataFrame:
         """For each term a few statements, each with its `match`. `patients` has a `site`, and no two share one."""
         synonyms = Vocabulary.of(self.settings).synonyms
-        held = pl.concat(
-            counts.filter(pl.col("term").is_in(terms)).select("term", "patient") for counts in self.shards()
-        )
-        held = held.join(patients, on="patient")
         # By a digest, since neighbours by id tend to come from one place.
-        held = held.sort(digests(held["patient"])).unique(["term", "site"], keep="first", maintain_order=True)
+        held = self.rows_of(terms).join(patients.with_columns(order=digests(patients["patient"])), on="patient")
+        held = held.sort("order").unique(["term", "site"], keep="first", maintain_order=True)
         held = held.group_by("term", maintain_order=True).head(EXAMPLES_A_TERM)
         rows = []
         for job in self.jobs:
@@ -106,6 +113,24 @@ class TermCounts:
                 for _, line, match in own.drop_nulls().head(1).rows():
                     rows.append((term, patient, line[max(0, line.find(match) - 250) :][:500].strip(), match))
         return pl.DataFrame(rows, dict.fromkeys(["term", "patient", "sentence", "match"], pl.String), orient="row")
+
+
+def added_up(shards: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """The sums by `term`, of a few shards at a time, since each holds much of the vocabulary."""
+    waiting = iter(shards)
+    totals: list[pl.DataFrame] = []
+    while some := list(islice(waiting, _SHARDS_AT_ONCE)):
+        rows = pl.concat([*totals, *(own.cast({pl.UInt32: pl.Int64}) for own in some)])
+        totals = [rows.group_by("term").sum()]
+    return totals[0]
+
+
+def _on_stored(work: Callable[[pl.DataFrame], Result], piece: Piece) -> Result:
+    return work(piece.read())
+
+
+def _with_terms(terms: list[str], counts: pl.DataFrame) -> pl.DataFrame:
+    return counts.filter(pl.col("term").is_in(terms)).select("term", "patient")
 
 
 def _pattern(term: str, synonyms: Mapping[str, str]) -> str:

@@ -1,7 +1,9 @@
 """One forward step of a network. It needs only torch, so that it can be checked on any GPU machine."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import Any, Literal
 
@@ -24,6 +26,22 @@ def answering_in_float32(network: Any) -> Any:
             # A copy, since the embeddings may share these weights.
             setattr(head, name, torch.nn.Parameter(values.float()))
         head.register_forward_pre_hook(lambda _, inputs: inputs[0].float())
+    return network
+
+
+def with_near_distances_only(network: Any) -> Any:
+    """DeBERTa scores each token at 512 distances, and keeps the few that a short prompt has. This skips the rest."""
+
+    def bias(attention: Any, query: Any, key: Any, distances: Any, embeddings: Any, scale: Any) -> torch.Tensor:
+        # A copy, since other threads run the same layer on prompts of other lengths.
+        span, near = attention.pos_ebd_size, copy.copy(attention)
+        near.pos_ebd_size = reach = min(span, query.shape[-2])
+        within_reach = embeddings[span - reach : span + reach]
+        return type(attention).disentangled_attention_bias(near, query, key, distances, within_reach, scale)
+
+    for layer in network.modules() if network.config.model_type == "deberta-v2" else ():
+        if hasattr(layer, "pos_ebd_size"):
+            layer.disentangled_attention_bias = partial(bias, layer)
     return network
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
 import polars as pl
 
 from textpci_dist.analyses.confounders.settings import Confounders
-from textpci_dist.analyses.confounders.withheld_terms import neutral_labels
+from textpci_dist.analyses.confounders.withheld_terms import neutral_labels, uses_of_terms
 from textpci_dist.checks import Check, Diagnostic
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.cohort.streams import keep_categories
@@ -56,7 +57,7 @@ class NoteTerms(Feature):
     def measure(self, base: Cohort, corpus: Corpus, models: Mapping[str, SpacyModel], workspace: Workspace) -> Measured:
         index, model = keep_categories(base, self.settings.categories).note_index, models.get("extractor")
         counts = extract_terms(index, corpus, self.settings, model, workspace)
-        labels = neutral_labels(counts.shards(), self.released)
+        labels = neutral_labels(counts.each_shard("Adding up terms", uses_of_terms), self.released)
         return CountedTerms(self.settings, model, counts, {TERM_PREFIX + k: TERM_PREFIX + v for k, v in labels.items()})
 
 
@@ -73,8 +74,8 @@ class CountedTerms(Measured):
 
     def checks(self, cohort: Cohort) -> list[Diagnostic]:
         unused = set(self.settings.resolve(self.settings.ban).terms)
-        for counts in self.counts.shards() if unused else ():
-            unused -= set(counts["term"].unique())
+        if unused:
+            unused -= set(self.counts.rows_of(unused)["term"].unique())
         # By their places too, since a misspelled word is withheld.
         places = [
             f"number {place} ({masked(name)})"
@@ -90,7 +91,7 @@ class CountedTerms(Measured):
 
         forced, banned = (self.settings.resolve(names).terms for names in (self.settings.force, self.settings.ban))
         patients = cohort.patients["patient"]
-        terms = term_matrix(self.counts.shards, patients, self.settings, forced, banned)
+        terms = term_matrix(partial(self.counts.each_shard, "Weighting terms"), patients, self.settings, forced, banned)
         checks = sample.checks
         if self.settings.templates == "drop":
             order = digests(patients).arg_sort().to_numpy()

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
+from textpci_dist.features.terms import added_up
 from textpci_dist.privacy.words import standing, words_of
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.text.words import USES
@@ -14,12 +15,17 @@ MIN_SHARE_AS_WORD = 0.25
 MAX_SHARE_AS_NAME = 0.5
 
 
+def uses_of_terms(counts: pl.DataFrame) -> pl.DataFrame:
+    """How many of one shard's patients have each term, in all and in each way."""
+    return counts.group_by("term").agg(pl.col(USES).sum(), patients=pl.len())
+
+
 def neutral_labels(shards: Iterable[pl.DataFrame], released: Collection[str]) -> dict[str, str]:
-    """A label for each term that is not known to be safe. Its number says nothing of its spelling."""
-    totals = pl.DataFrame(schema={"term": pl.String, **dict.fromkeys([*USES, "patients"], pl.Int64)})
-    for counts in shards:
-        own = counts.group_by("term").agg(pl.col(USES).sum(), patients=pl.len()).cast(totals.schema)
-        totals = pl.concat([totals, own]).group_by("term").sum()
+    """From each shard's `uses_of_terms`, a label for each term that is not known to be safe.
+
+    Its number says nothing of its spelling.
+    """
+    totals = added_up(shards)
     uses = totals.filter(pl.col("patients") >= SMALL_COUNT).rows_by_key("term", named=True, unique=True)
 
     def is_safe(word: str, term: str) -> bool:

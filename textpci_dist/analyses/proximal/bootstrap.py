@@ -19,7 +19,7 @@ from textpci_dist.stats.resampling import WIDE_COLUMNS, draw_counts, replicate_b
 # The covariates' terms are held fixed only in arms this large, in all and for each term, and only if no outlier
 # matters: correcting for their leverage, as the jackknife does, must add under this share to the variance.
 MIN_ARM_TO_HOLD, PATIENTS_TO_HOLD_A_TERM, MAX_LEVERAGE_CORRECTION = 2000, 50, 0.02
-# Refitting hundreds of terms takes minutes, and overstates the variance. So there the correction is relied on.
+# Refitting hundreds of terms takes minutes, so there the correction is relied on.
 PATIENTS_TO_HOLD_ONE_OF_MANY, MAX_CORRECTION_FOR_MANY = 3, 0.5
 MOST_CLUSTER_GRAMS, MOST_CLUSTER_CELLS = 400, 25_000_000
 
