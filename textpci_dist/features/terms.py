@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,7 +27,6 @@ from textpci_dist.workspace import Workspace
 
 SPACY_BYTES = 2 << 30
 EXAMPLES_A_TERM = 3
-_SHARDS_AT_ONCE = 16
 Result = TypeVar("Result")
 
 
@@ -113,16 +111,6 @@ class TermCounts:
                 for _, line, match in own.drop_nulls().head(1).rows():
                     rows.append((term, patient, line[max(0, line.find(match) - 250) :][:500].strip(), match))
         return pl.DataFrame(rows, dict.fromkeys(["term", "patient", "sentence", "match"], pl.String), orient="row")
-
-
-def added_up(shards: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """The sums by `term`, of a few shards at a time, since each holds much of the vocabulary."""
-    waiting = iter(shards)
-    totals: list[pl.DataFrame] = []
-    while some := list(islice(waiting, _SHARDS_AT_ONCE)):
-        rows = pl.concat([*totals, *(own.cast({pl.UInt32: pl.Int64}) for own in some)])
-        totals = [rows.group_by("term").sum()]
-    return totals[0]
 
 
 def _on_stored(work: Callable[[pl.DataFrame], Result], piece: Piece) -> Result:

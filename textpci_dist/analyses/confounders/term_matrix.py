@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from textpci_dist.analyses.confounders.settings import Confounders
-from textpci_dist.features.terms import added_up
+from textpci_dist.analyses.confounders.term_totals import added_up
 from textpci_dist.sample import SparseColumns
 from textpci_dist.study.reading import TERM_PREFIX
 

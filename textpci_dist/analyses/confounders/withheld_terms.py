@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
-from textpci_dist.features.terms import added_up
+from textpci_dist.analyses.confounders.term_totals import added_up
 from textpci_dist.privacy.words import standing, words_of
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.text.words import USES
