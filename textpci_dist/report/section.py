@@ -93,16 +93,16 @@ class ReportSection(Generic[Settings]):
         optional = {
             "other_scales": tables.other_scales(self.other_scales, self.results),
             "negative_controls": tables.negative_controls(self.results),
-            "left": tables.who_left(self.results),
-            "outcomes": tables.by_arm(self.results, "outcomes", "Outcomes", "Unadjusted"),
-            "review": tables.by_arm(self.results, "labels", "Chart review", "In the reviewed sample"),
+            "left": tables.by_group(self.results, "left", "Who left", groups=("stayed", "left")),
+            "outcomes": tables.by_group(self.results, "outcomes", "Outcomes", "Unadjusted"),
+            "review": tables.by_group(self.results, "labels", "Chart review", "In the reviewed sample"),
             "subgroups": tables.subgroups(groups, self.task.outcome),
         }
         return {name: table for name, table in optional.items() if table.cells} | {
             "estimates": tables.estimates(self.rows, self.results),
             "diagnostics": tables.diagnostics(self.results),
             "flow": tables.flow(self.results),
-            "patients": tables.by_arm(self.results, "baseline", "Patients"),
+            "patients": tables.by_group(self.results, "baseline", "Patients"),
         }
 
     def figures(self) -> dict[str, Callable[[], Figure]]:

@@ -67,11 +67,6 @@ def negative_controls(part: Results) -> FormattedTable:
     return FormattedTable("Negative controls", ["Outcome", "Estimate", "95% interval", "p"], "lrrr", cells)
 
 
-def who_left(part: Results) -> FormattedTable:
-    rows = part.tables["left"].select("characteristic", "stayed", "left").rows() if "left" in part.tables else []
-    return FormattedTable("Who left", ["Characteristic", "Stayed", "Left"], "lrr", rows)
-
-
 def diagnostics(part: Results) -> FormattedTable:
     cells = [[row["heading"], *row["figures"], Judgement(row["status"])] for row in wording.judged_checks(part)]
     return FormattedTable("Checks on the primary estimate", ["Check", "Value", "Interval", "Verdict"], "lrrl", cells)
@@ -86,9 +81,15 @@ def flow(part: Results) -> FormattedTable:
     )
 
 
-def by_arm(part: Results, name: str, caption: str, heading: str = "Characteristic") -> FormattedTable:
-    rows = part.tables[name].select("characteristic", "treated", "control").rows() if name in part.tables else []
-    return FormattedTable(caption, [heading, "Treated", "Control"], "lrr", rows)
+def by_group(
+    part: Results,
+    name: str,
+    caption: str,
+    heading: str = "Characteristic",
+    groups: tuple[str, str] = ("treated", "control"),
+) -> FormattedTable:
+    rows = part.tables[name].select("characteristic", *groups).rows() if name in part.tables else []
+    return FormattedTable(caption, [heading, *map(str.capitalize, groups)], "lrr", rows)
 
 
 def subgroups(parts: Mapping[str, Results], outcome: Outcome | None) -> FormattedTable:

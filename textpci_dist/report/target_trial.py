@@ -73,14 +73,15 @@ def _until(outcome: Outcome) -> str:
 
 
 def _follow_up(study: Study, outcome: Outcome) -> str:
-    said = [f"As in the column {outcome.time}." if outcome.time and not study.source else "As in the trial."]
-    if outcome.landmark:
-        said.append(f"It starts at a landmark of {number(outcome.landmark)}, for those who are still followed then.")
-    if study.source and design_of(study) in ("grace_period", "undated"):
-        said = ["It starts later than time zero, as said under assignment.", *said[1:]]
     if not study.patients.index_time:
-        said = ["The study has no time zero, so follow-up may have begun before the treatment did.", *said[1:]]
-    return " ".join(said)
+        start = "The study has no time zero, so follow-up may have begun before the treatment did."
+    elif study.source and design_of(study) in ("grace_period", "undated"):
+        start = "It starts later than time zero, as said under assignment."
+    else:
+        start = f"As in the column {outcome.time}." if outcome.time and not study.source else "As in the trial."
+    if not outcome.landmark:
+        return start
+    return f"{start} It starts at a landmark of {number(outcome.landmark)}, for those who are still followed then."
 
 
 def _outcome(study: Study, outcome: Outcome) -> str:
