@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import torch
 
-# Few enough rows to stay in the processor's cache between the steps of an activation.
-_CACHED_ROWS = 32
+# Few enough to stay in the processor's cache between the steps of an activation.
+_CACHED_VALUES = 1 << 17
 _GELU_SLOPE = math.sqrt(8 / math.pi)
 
 
@@ -99,28 +99,31 @@ class _Stream:
         _product(normed, dense.wi_0, gate)
         _product(normed, dense.wi_1, hidden)
         for x, rows in _in_cached_rows(gate, hidden):
-            rows.copy_((_gelu if self._is_gated_gelu else dense.act)(x.float()).mul_(rows))
+            rows *= (_gelu if self._is_gated_gelu else dense.act)(x.float()).to(rows.dtype)
         return self.add(hidden, dense.wo)
 
 
 def _in_cached_rows(*matrices: torch.Tensor) -> Iterator[tuple[torch.Tensor, ...]]:
-    return zip(*(matrix.split(_CACHED_ROWS) for matrix in matrices), strict=True)
+    rows = max(1, _CACHED_VALUES // matrices[0].shape[1])
+    return zip(*(matrix.split(rows) for matrix in matrices), strict=True)
 
 
 def _attention(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
-    queries, keys, values = (x.float().numpy() for x in (query, key, value))
-    weights = torch.from_numpy(queries @ keys.swapaxes(1, 2)).add_(bias).softmax(2)
-    return torch.from_numpy(weights.numpy() @ values)
+    weights = _matmul(query, key.mT).float().add_(bias).softmax(2)
+    return _matmul(weights.to(value.dtype), value)
 
 
 def _gelu(x: torch.Tensor) -> torch.Tensor:
     """The tanh form, by way of the sigmoid, which is faster."""
-    return (x * x).mul_(0.044715 * _GELU_SLOPE).add_(_GELU_SLOPE).mul_(x).sigmoid_().mul_(x)
+    return torch.addcmul(torch.tensor(_GELU_SLOPE), x, x, value=0.044715 * _GELU_SLOPE).mul_(x).sigmoid_().mul_(x)
 
 
 def _product(x: torch.Tensor, linear: Any, out: torch.Tensor | None = None) -> torch.Tensor:
-    if x.dtype == torch.bfloat16:
-        return torch.mm(x, linear.weight.T, out=out)
+    return _matmul(x, linear.weight.detach().T, out)
+
+
+def _matmul(left: torch.Tensor, right: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:
+    if left.dtype == torch.bfloat16:
+        return torch.matmul(left, right, out=out)
     # NumPy's BLAS, since torch's is tuned for Intel's processors alone.
-    weight = linear.weight.detach().numpy()
-    return torch.from_numpy(np.matmul(x.numpy(), weight.T, out=None if out is None else out.numpy()))
+    return torch.from_numpy(np.matmul(left.numpy(), right.numpy(), out=None if out is None else out.numpy()))
