@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 import spacy
 from pairs import Contest, within
@@ -13,6 +14,7 @@ from pairs import Contest, within
 from peers.reports import reports
 from textpci_dist.study.reading import TermSettings
 from textpci_dist.text.entities import EntityLemmas
+from textpci_dist.text.mentions import find_mentions
 from textpci_dist.text.statements import statements
 from textpci_dist.text.terms import POSSIBLE, count_terms
 from textpci_dist.text.words import Vocabulary
@@ -61,11 +63,11 @@ def _entities(nlp: Any, text: pl.Series) -> list[str]:
 
 def scispacy() -> Iterator[Contest]:
     def agreement(ours: pl.Series, peer: list[str]) -> str:
-        owners = pl.int_range(len(ours), eager=True)
-        mine, theirs = (
-            set(Vocabulary.of(SETTINGS).count(owners, text, bigrams=False).drop("count").rows())
+        found = (
+            find_mentions(np.arange(len(ours)), text, Vocabulary.of(SETTINGS), bigrams=False)
             for text in (ours, pl.Series(peer))
         )
+        mine, theirs = (set(zip(rows["owner"], terms.gather(rows["term"]), strict=True)) for rows, terms in found)
         within(len(mine ^ theirs) / len(mine | theirs), 0.02, "terms")
         return f"{len(mine & theirs) / len(mine | theirs):.1%} of terms equal"
 

@@ -9,7 +9,7 @@ from textpci_dist.study.reading import TermSettings
 from textpci_dist.text import negation, sentences
 from textpci_dist.text.cleaning import clean
 from textpci_dist.text.statements import statements
-from textpci_dist.text.words import Vocabulary
+from textpci_dist.text.terms import count_terms
 
 # A word after + must survive, and a word after ~ must not.
 NOTES = [
@@ -106,11 +106,9 @@ def test_negation_on_the_negex_test_kit(reference_data):
 
 
 def test_counting_words_and_pairs():
-    vocabulary = Vocabulary.of(TermSettings(stop_words=["Ward"], synonyms={"CHF": "heart failure", "hx": "past"}))
-    text = pl.Series(
-        ["Tumours, mitoses; HTN and diabetes on wards 12 mg", "CHF hx\nbiopsies", "renal masses renal mass", ""]
-    )
-    counts = vocabulary.count(pl.Series(["a", "a", "b", "c"]), text, bigrams=True)
+    settings = TermSettings(stop_words=["Ward"], synonyms={"CHF": "heart failure", "hx": "past"}, bigrams=True)
+    text = ["Tumours, mitoses; HTN and diabetes on wards", "CHF hx\nbiopsies", "renal masses renal mass", ""]
+    counts = count_terms(pl.DataFrame({"patient": ["a", "a", "b", "c"], "text": text}), settings)
     by_patient = {patient: dict(rows.select("term", "count").rows()) for (patient,), rows in counts.group_by("patient")}
     singles = ["tumor", "mitosis", "hypertension", "diabetes", "heart failure", "past", "heart failure past", "biopsy"]
     assert by_patient == {

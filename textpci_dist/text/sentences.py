@@ -20,7 +20,7 @@ _GENUS = rf"{EDGE}([A-Z])\. ([a-z])"
 _FALSE_STOP = r"( (?i:of|for|or|and|with|without|the|is|are|was|were|not))\. "
 _NUMBER_SIGN = rf"(?:([A-Za-z] )(?:No|NO)\.?|{EDGE}(?i:no)\.) ?(#?\d+{EDGE})"
 _SENTENCE_END = r"[.!?]+[\"')\]]* +|\t| *[•·▪◦●] *| \(?\d{1,2}\) "
-_LIST_MARK = r"(?m)^(?:(?:#+|\(?\d{1,2}[.)]|\(?[A-Za-z]\)) +|[-*]+ *([^\d\s]))"
+_LIST_MARK = r"\n(?:(?:#+|\(?\d{1,2}[.)]|\(?[A-Za-z]\)) +|[-*]+ *([^\d\s]))"
 _INLINE_LABEL = r"([a-z0-9,;)]) ([A-Z][A-Za-z/&-]*(?: [A-Za-z/&-]+){0,3}:)"
 _RELATIVE = r"(?:(?:maternal|paternal) )?(?:mother|father|sister|brother|sibling|aunt|uncle|grand(?:mother|father))s?"
 _FIELD_OF_OTHERS = (
@@ -47,19 +47,20 @@ _KINDS_OF_PLACE = "Hospital|(?:Medical|Cancer) Cent(?:er|re)|Clinic|University|S
 _PLACE = rf"(?:[A-Z][a-z']+ ){{1,4}}(?:{_KINDS_OF_PLACE}){EDGE}"
 _SPLITTING: Rules = [
     (r"M\.D\. ([A-Z])", "M.D\n${1}"),
-    (_LIST_MARK, "${1}"),
+    (_LIST_MARK, "\n${1}"),
     Given(r"(?i)no\.? ?#?\d", [(_NUMBER_SIGN, "${1}number ${2}")]),
     (f"{_ABBREVIATION}|{_FALSE_STOP}", "${1}${2} "),
     (_GENUS, "${1} ${2}"),
     (_SENTENCE_END, "\n"),
     (_INLINE_LABEL, "${1}\n${2}"),
-    (r"\s+\n\s*|\n\s+", "\n"),
+    (r"[^\S\n]*\n\s*", "\n"),
 ]
 
 
 def split_sentences(text: pl.Series) -> pl.Series:
     """Put each field, list item and sentence on its own line."""
-    return _with_long_lines_cut(rewritten(text, _SPLITTING).str.strip_chars())
+    # A line break is found several times faster than the start of a line, so the first line is given one too.
+    return _with_long_lines_cut(rewritten("\n" + text, _SPLITTING).str.strip_chars())
 
 
 def _with_long_lines_cut(text: pl.Series) -> pl.Series:

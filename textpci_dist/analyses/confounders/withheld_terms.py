@@ -8,7 +8,7 @@ import polars as pl
 from textpci_dist.analyses.confounders.term_totals import added_up
 from textpci_dist.privacy.words import standing, words_of
 from textpci_dist.results import SMALL_COUNT
-from textpci_dist.text.words import USES
+from textpci_dist.text.mentions import USES
 
 # Of the patients who have a word. One that is also a name, such as "white", must be in lower case this often.
 MIN_SHARE_AS_WORD = 0.25

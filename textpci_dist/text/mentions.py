@@ -1,0 +1,87 @@
+"""Finding the terms in statements: single words and, optionally, pairs of neighbours."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from textpci_dist.text.sentences import EDGE
+from textpci_dist.text.words import Vocabulary
+from textpci_dist.values.rewriting import Given, Rules, rewritten
+
+# A word, or a mark that no pair of words may span.
+_TOKEN = r"[\p{L}\p{N}]+(?:_[\p{L}\p{N}]*)?|[,;:()]"
+# Whether a patient's notes have the term after a title or in an e-mail address; and whether otherwise, in lower case.
+USES = ("as_name", "as_word")
+# It is joined to the next word by the mark that an e-mail address has.
+_TITLE = (
+    rf"{EDGE}(?:((?i:mrs?|ms|miss|mx|dr|prof))\.? |((?i:wife|husband|son|daughter|sister|brother|niece|nephew|mother"
+    r"|father|partner|friend|nurse|attending|resident)),? (\p{Lu}))"
+)
+_LETTERED = "hepatitis|vitamin|influenza|group|class|type|factor|protein|pugh|troponin"
+# A compound is held together by an underscore until it is counted. A final one spares a word from the stop list.
+_COMPOUNDS: Rules = [
+    Given(" [A-EK]" + EDGE, [(rf"{EDGE}((?i:{_LETTERED})) ([A-EK]){EDGE}", "${1} ${1}_${2}")]),
+    (rf"{EDGE}((?i:grade|stage|class|type|nyha|killip|gleason|ecog)) (\d\d?)[A-Ca-c]?{EDGE}", "${1} ${1}_${2}"),
+    # In capitals among small letters these are diagnoses.
+    Given(
+        "MS|AS|MR|ALL", [(rf"([a-z][,:]? |/)(MS|AS|MR|ALL){EDGE}|{EDGE}(MS|AS|MR|ALL)(,? [a-z])", "${1}${2}${3}_${4}")]
+    ),
+]
+
+
+class Mentions(NamedTuple):
+    """`rows` has an `owner`, a `count`, the `USES`, and the place of its `term` in `terms`.
+
+    An owner has a row for each way in which a term is written.
+    """
+
+    rows: pl.DataFrame
+    terms: pl.Series
+
+
+def find_mentions(owners: np.ndarray, text: pl.Series, vocabulary: Vocabulary, *, bigrams: bool) -> Mentions:
+    """`owners` has a number for each text."""
+    from pyarrow import compute
+    from scipy import sparse
+
+    text = rewritten(text.fill_null(""), [*_COMPOUNDS, (_TITLE, "${1}${2}@${3}")])
+    if bigrams:
+        # No pair spans two lines, or two texts.
+        text = (text + "\n").str.replace_all("\n", " ; ", literal=True)
+    # Splitting on spaces is far cheaper than a pattern, which then needs to see each distinct chunk only once.
+    chunks = compute.ascii_split_whitespace(text.to_arrow())
+    coded = chunks.flatten().dictionary_encode()
+    ones = np.ones(len(coded), np.uint32)
+    held = sparse.csr_array((ones, coded.indices, chunks.offsets), (len(text), len(coded.dictionary)))
+    if not bigrams:
+        # Without pairs the order does not matter, so each owner's texts are added up first.
+        owners, own = np.unique(owners, return_inverse=True)
+        held = sparse.eye_array(len(owners), dtype=np.uint32, format="csr")[own].T.tocsr() @ held
+    rows = pl.DataFrame({"owner": np.repeat(owners, np.diff(held.indptr)), "chunk": held.indices, "count": held.data})
+    words, terms = _words_in(pl.Series(coded.dictionary, dtype=pl.String), vocabulary)
+    if not bigrams:
+        return Mentions(rows.join(words.drop_nulls(), on="chunk").drop("chunk"), terms)
+    return _with_pairs(rows.join(words, on="chunk", maintain_order="left_right").drop("chunk"), terms)
+
+
+def _with_pairs(rows: pl.DataFrame, terms: pl.Series) -> Mentions:
+    """From every token in order. One that is no term has a null, and so is in no pair."""
+    pairs = rows.with_columns(following=pl.col("term").shift(-1)).drop_nulls()
+    distinct = pairs.select("term", "following").unique().with_row_index("pair", len(terms))
+    pairs = pairs.join(distinct, on=["term", "following"]).with_columns(term="pair").select(rows.columns)
+    names = terms.gather(distinct["term"]) + " " + terms.gather(distinct["following"])
+    return Mentions(pl.concat([rows.drop_nulls(), pairs]), pl.concat([terms, names]))
+
+
+def _words_in(chunks: pl.Series, vocabulary: Vocabulary) -> tuple[pl.DataFrame, pl.Series]:
+    """A row for each token of each `chunk`, with its `term` if it has one; and the terms. Both columns are places."""
+    as_name = chunks.str.contains("@", literal=True)
+    lower = chunks.str.to_lowercase()
+    uses = dict(zip(USES, [as_name, ~as_name & (chunks == lower)], strict=True))
+    words = pl.DataFrame({"word": lower.str.extract_all(_TOKEN), **uses}).with_row_index("chunk")
+    words = words.explode("word").drop_nulls()
+    distinct = words["word"].unique()
+    terms = vocabulary.terms(distinct)
+    places = distinct.to_frame().with_row_index("term").filter(terms.is_not_null())
+    return words.join(places, on="word", how="left", maintain_order="left").drop("word"), terms
