@@ -16,6 +16,8 @@ from textpci_dist.stats import lasso_kernels as kernels
 LAMBDA_STEP = 0.02 ** (1 / 59)
 # The least gain in log likelihood, per patient, for which the solver goes on.
 TOLERANCE = 1e-9
+# A fold's fit is only scored, and this moves its loss by about a hundredth of a standard error.
+FOLD_TOLERANCE = 1e-8
 # Cross-validation ends once the model has doubled, and grown by this many terms and lambdas, to no gain.
 _PATIENCE_TERMS, _PATIENCE_LAMBDAS = 20, 10
 
@@ -100,7 +102,7 @@ class Lasso:
         held_out = [folds[self.order] == fold for fold in np.unique(folds)]
         sizes = np.array([rows.sum() for rows in held_out])
         loss, se, terms = [], [], []
-        for steps in zip(*(self.path(~rows) for rows in held_out), strict=True):
+        for steps in zip(*(self.path(~rows, FOLD_TOLERANCE) for rows in held_out), strict=True):
             losses = np.array([self._loss(step.eta, rows) for step, rows in zip(steps, held_out, strict=True)])
             # A fold with no pair to compare has no say.
             scored = ~np.isnan(losses)

@@ -107,19 +107,20 @@ def _quadratic_lasso(
     """Coordinate descent on the local quadratic, in place. Returns the intercept's step and the largest gain."""
     total_weight, total_residual = weight.sum(), residual.sum()
     mean, curvature = np.empty(len(columns)), np.empty(len(columns))
-    for place, j in enumerate(columns):
-        first, second = _moments(rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]], weight)
-        mean[place] = first / total_weight
-        # A column that the weights make constant is marked by no curvature.
-        spread = second - first * mean[place]
-        curvature[place] = spread if spread > 1e-12 * second else 0.0
     largest = total_residual**2 / total_weight
-    for _ in range(_MAX_SWEEPS):
+    for sweep in range(_MAX_SWEEPS):
         gain = 0.0
         for place, j in enumerate(columns):
+            own_rows, own_values = rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]]
+            # Here and not beforehand, so that the column is fetched from memory once for both.
+            if sweep == 0:
+                first, second = _moments(own_rows, own_values, weight)
+                mean[place] = first / total_weight
+                # A column that the weights make constant is marked by no curvature.
+                spread = second - first * mean[place]
+                curvature[place] = spread if spread > 1e-12 * second else 0.0
             if curvature[place] == 0:
                 continue
-            own_rows, own_values = rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]]
             target = _dot(own_rows, own_values, residual) - mean[place] * total_residual + curvature[place] * beta[j]
             step = np.sign(target) * max(abs(target) - penalty[j], 0.0) / curvature[place] - beta[j]
             if step != 0:
