@@ -34,6 +34,13 @@ def test_times_and_offsets(cell, clock, offset):
     assert times(column([cell])).row(0) == (clock, offset)
 
 
+@pytest.mark.parametrize("time", ["", " 15:09", "T15:09:26", " 15:09:26.000", " 15:09:26.123456", " 15:09:26.1234560"])
+def test_an_iso_time_reads_alike_whatever_else_its_column_holds(time):
+    cell = f"2020-03-14{time}"
+    for others in (["", None], ["14 March 2020"]):
+        assert times(column([cell, *others])).row(0) == (datetime.fromisoformat(cell), None)
+
+
 def test_one_telling_date_settles_the_order_of_its_column():
     assert times(column(["01/02/2020", "13/02/2020"]))["clock"][0] == datetime(2020, 2, 1)
     assert times(column(["01/02/2020", "02/13/2020"]))["clock"][0] == datetime(2020, 1, 2)

@@ -48,11 +48,13 @@ class ShardJob:
 
 def shards_of(corpus: Corpus, index: pl.DataFrame, *columns: str) -> list[Shard]:
     """The notes in this index, with `columns` of it."""
-    ordered = index.sort("patient", "written", "digest", *(name for name in columns if name != "written"))
+    order = dict.fromkeys(["patient", "written", "digest", *columns])
     rows = [name for name in ("note", "parts", "glue") if name in index.columns]
+    parts = index.select("shard", *rows, *order).partition_by("shard", as_dict=True)
+    ordered = ((number, part.sort(*order)) for (number,), part in sorted(parts.items()))
     return [
         Shard(corpus, number, part[*rows, "patient", *columns], fingerprint(part["patient", "digest", *columns]))
-        for (number,), part in sorted(ordered.partition_by("shard", as_dict=True).items())
+        for number, part in ordered
     ]
 
 
