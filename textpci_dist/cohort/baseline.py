@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
@@ -84,9 +85,9 @@ def _describe(values: pl.Series, arms: tuple[pl.Series, pl.Series]) -> list[tupl
         cells = (_counts([int((values.filter(arm) == level).sum()) for level in levels]) for arm in arms)
         return list(zip((f"{values.name}: {level}, n (%)" for level in levels), *cells, strict=True))
     is_count, values = values.dtype.is_integer(), values.cast(pl.Float64)
-    is_flag = values.is_in([0.0, 1.0]).all()
+    is_flag = ((values == 0) | (values == 1)).all()
     # The mean of a column with two values is a count in disguise.
-    if not is_count and (is_flag or values.n_unique() == 2):
+    if not is_count and (is_flag or _has_two(values)):
         shown: Any = 1 if is_flag else values.max()
         if not is_flag and (values == shown).sum() < SMALL_COUNT:
             shown = values.min()
@@ -96,11 +97,16 @@ def _describe(values: pl.Series, arms: tuple[pl.Series, pl.Series]) -> list[tupl
     return [(f"{values.name}, mean (SD)", *(_mean(values.filter(arm)) for arm in arms))]
 
 
+def _has_two(values: pl.Series) -> bool:
+    return bool(((values == values.min()) ^ (values == values.max())).all())
+
+
 def _mean(values: pl.Series) -> str:
     """Where all but a few patients have one value, the mean and SD would give those few away."""
-    if 0 < (values != values.mode().min()).sum() < SMALL_COUNT:
+    in_order = np.sort(values.to_numpy())
+    # A value that all but a few have is both among the lowest few and, as far along, among the highest.
+    if in_order[0] < in_order[-1] and (in_order[:SMALL_COUNT] == in_order[-SMALL_COUNT:]).any():
         return WITHHELD
-    in_order = values.sort().to_numpy()
     mean, sd = in_order.mean(), in_order.std(ddof=1)
     return f"{_digits(mean, sd)} ({_digits(sd)})" if in_order[0] < in_order[-1] else f"{mean:,g} (0)"
 

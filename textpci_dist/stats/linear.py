@@ -13,8 +13,8 @@ def with_intercept(*blocks: np.ndarray) -> np.ndarray:
 
 def standardised(x: np.ndarray) -> np.ndarray:
     """Columns with mean 0 and SD 1. A constant column becomes zeros."""
-    varies = np.ptp(x, axis=0) > 0
-    centred = x - x.mean(axis=0)
+    varies = (x != x[:1]).any(axis=0)
+    centred = x - np.einsum("i...->...", x, dtype=float) / len(x)
     centred /= np.where(varies, np.sqrt(np.einsum("i...,i...->...", centred, centred) / len(x)), np.inf)
     return centred
 
@@ -50,8 +50,9 @@ def curvature(x: np.ndarray) -> np.ndarray:
 
     bases = [np.empty((len(x), 0))]
     for column in x.T:
-        if len(np.unique(column)) > MAX_DISCRETE_VALUES:
-            knots = np.unique(np.quantile(column, [0, 1 / 3, 2 / 3, 1]))
+        in_order = np.sort(column)
+        if np.count_nonzero(np.diff(in_order)) >= MAX_DISCRETE_VALUES:
+            knots = np.unique(np.quantile(in_order, [0, 1 / 3, 2 / 3, 1]))
             bases.append(BSpline(np.pad(knots, 3, "edge"), np.eye(len(knots) + 2)[:, 2:], 3)(column))
     splines = np.hstack(bases)
     return standardised(splines[:, independent_columns(np.hstack([x, splines]))[x.shape[1] :]])

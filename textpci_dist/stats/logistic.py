@@ -52,13 +52,14 @@ def refit_logistic(y: np.ndarray, x: np.ndarray, counts: np.ndarray, start: Logi
     # With the outcome's sign in each row, every residual is the chance of the other outcome.
     sign = np.where(y, 1, -1)
     signed, ridge = x * sign[:, None], _RIDGE * np.eye(x.shape[1])
-    gradient = weighted_sums(signed * expit(-sign * start.logit)[:, None], counts)
+    single = signed.astype(np.float32)
+    gradient = weighted_sums(single * expit(-sign * start.logit, dtype=np.float32)[:, None], counts)
     beta, inverse = np.tile(start.beta, (len(counts), 1)), np.tile(start.covariance, (len(counts), 1, 1))
     active, last_gain = np.arange(len(counts)), np.zeros(len(counts))
     slow_share = np.clip(_SLOW_A_COLUMN * x.shape[1], *_SLOW_LIMITS)
     for number in range(_MAX_STEPS):
         if number:
-            gradient = _gradients(signed, counts, beta[active])
+            gradient = _gradients(single, counts, beta[active])
             slow = (gradient[:, None] @ inverse @ gradient[:, :, None])[:, 0, 0] > slow_share * last_gain
             if slow.any():
                 inverse[slow] = np.linalg.inv(_hessians(signed, counts[slow], beta[active[slow]]) + ridge)
@@ -75,7 +76,7 @@ def refit_logistic(y: np.ndarray, x: np.ndarray, counts: np.ndarray, start: Logi
 
 def _gradients(signed: np.ndarray, counts: np.ndarray, beta: np.ndarray) -> np.ndarray:
     """Each chunk in single precision, which makes the exponential five times as fast. Their sum is in double."""
-    gradients, signed, beta = np.zeros(beta.shape), signed.astype(np.float32), beta.astype(np.float32)
+    gradients, beta = np.zeros(beta.shape), beta.astype(np.float32)
     with np.errstate(over="ignore"):
         for rows in row_chunks(len(signed)):
             odds = beta @ signed[rows].T

@@ -15,9 +15,14 @@ class MeanOutcome:
 
     def grams(self, v: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
         """The cross-products of [v, y], under each row of bootstrap counts or else once."""
+        columns = self.columns(v)
+        return (columns.T @ columns)[None] if counts is None else weighted_grams(columns, counts)
+
+    def columns(self, v: np.ndarray) -> np.ndarray:
+        """[v, y], scaled so that their plain cross-products are the weighted ones."""
         columns = np.column_stack([v, self._centred])
         columns *= np.sqrt(self.weight)[:, None]
-        return (columns.T @ columns)[None] if counts is None else weighted_grams(columns, counts)
+        return columns
 
     def moments(self, q: np.ndarray, fitted: np.ndarray) -> np.ndarray:
         """Each patient's term of the estimating equations with instruments q."""

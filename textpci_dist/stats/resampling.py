@@ -31,7 +31,12 @@ def draw_counts(n: int, seed: int, replicates: range, clusters: Clusters = INDEP
         return draw_counts(clusters.ids.max() + 1, seed, replicates)[:, clusters.ids]
     counts = np.empty((len(replicates), n), dtype=np.uint8)
     for row, replicate in zip(counts, replicates, strict=True):
-        row[:] = np.bincount(np.random.default_rng([seed, replicate]).integers(n, size=n), minlength=n)
+        # Twice as fast as `Generator.integers`. A row's chance is within 2⁻³² of 1 / n.
+        bits = np.random.PCG64([seed, replicate]).random_raw((n + 1) // 2).view(np.uint32)[:n]
+        rows = bits.astype(np.int64)
+        rows *= n
+        rows >>= 32
+        row[:] = np.bincount(rows, minlength=n)
     return counts
 
 
@@ -41,12 +46,13 @@ def row_chunks(n: int) -> Iterator[slice]:
 
 
 def weighted_sums(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """w'X for each row w of `weights`."""
-    return reduce(np.add, (weights[:, rows].astype(float) @ x[rows] for rows in row_chunks(len(x))))
+    """w'X for each row w of `weights`. Products have the precision of `x`."""
+    chunks = (weights[:, rows].astype(x.dtype) @ x[rows] for rows in row_chunks(len(x)))
+    return reduce(np.add, chunks, np.zeros(1))
 
 
 def weighted_grams(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """X' diag(w) X for each row w of `weights`, which are not negative."""
+    """X' diag(w) X for each row w of `weights`, which are not negative. Products have the precision of `x`."""
     p = x.shape[1]
     if p >= WIDE_COLUMNS:
         return np.stack([_gram(x, row) for row in weights])
@@ -54,9 +60,9 @@ def weighted_grams(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     sums, starts = np.zeros((len(weights), len(left))), np.searchsorted(left, range(p + 1))
     # Some columns' products at a time, so that they stay in the cache.
     groups = np.split(np.arange(p), np.flatnonzero(np.diff(starts[:-1] // _PAIRS_AT_ONCE)) + 1)
-    space = np.empty((_PAIRS_AT_ONCE + p, CHUNK_ROWS))
+    space = np.empty((_PAIRS_AT_ONCE + p, CHUNK_ROWS), x.dtype)
     for rows in row_chunks(len(x)):
-        columns, chunk = np.ascontiguousarray(x[rows].T), weights[:, rows].astype(float, copy=False)
+        columns, chunk = np.ascontiguousarray(x[rows].T), weights[:, rows].astype(x.dtype, copy=False)
         for group in groups:
             first, last = starts[group[0]], starts[group[-1] + 1]
             products = space[: last - first, : columns.shape[1]]
@@ -72,7 +78,7 @@ def _gram(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """A resample leaves out a third of the rows, and BLAS computes only half of a matrix's product with itself."""
     drawn = np.flatnonzero(weight)
     scaled = x[drawn]
-    scaled *= np.sqrt(weight[drawn], dtype=float)[:, None]
+    scaled *= np.sqrt(weight[drawn], dtype=x.dtype)[:, None]
     return scaled.T @ scaled
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from textpci_dist.stats.influence import Clusters, Effect
 from textpci_dist.stats.iv import Equations, contrasts_from_grams, inverse
 from textpci_dist.stats.mapping import Mapper
 from textpci_dist.stats.moments import MeanOutcome
+from textpci_dist.stats.resampled_grams import ResampledGrams, resampled_grams
 from textpci_dist.stats.resampling import WIDE_COLUMNS, draw_counts, replicate_blocks, weighted_sums
 
 # The covariates' terms are held fixed only in arms this large, in all and for each term, and only if no outlier
@@ -21,7 +21,6 @@ from textpci_dist.stats.resampling import WIDE_COLUMNS, draw_counts, replicate_b
 MIN_ARM_TO_HOLD, PATIENTS_TO_HOLD_A_TERM, MAX_LEVERAGE_CORRECTION = 2000, 50, 0.02
 # Refitting hundreds of terms takes minutes, so there the correction is relied on.
 PATIENTS_TO_HOLD_ONE_OF_MANY, MAX_CORRECTION_FOR_MANY = 3, 0.5
-MOST_CLUSTER_GRAMS, MOST_CLUSTER_CELLS = 400, 25_000_000
 
 Draws = dict[str, np.ndarray]
 
@@ -30,50 +29,27 @@ Draws = dict[str, np.ndarray]
 class Held:
     """What stands in for refitting the covariates' terms.
 
-    The mean of `drift` over a resample is added to the effect. `stretched` weighs each patient by 1 / (1 - leverage),
-    so that leaving one out changes the cross-products exactly as it would if those terms were refitted.
+    The mean of `drift` over a resample is added to the effect. A resample's cross-products weigh each patient by
+    1 / (1 - leverage), so that leaving one out changes them exactly as it would if those terms were refitted.
+    `offset` takes those of the whole sample back to their true values.
     """
 
     drift: np.ndarray
-    stretched: Equations
-
-
-@dataclass(frozen=True)
-class ClusterGrams:
-    """A resample of clusters only adds up their own cross-products. `members` has one row of each."""
-
-    members: np.ndarray
-    grams: np.ndarray
-
-    @classmethod
-    def of(cls, equations: Equations, clusters: Clusters) -> Self | None:
-        """None where that would save nothing, or take too much memory."""
-        if clusters.ids is None or not isinstance(equations.outcome, MeanOutcome):
-            return None
-        ids, members = np.unique(clusters.ids, return_index=True)
-        if len(ids) > MOST_CLUSTER_GRAMS or len(ids) * equations.v.shape[1] ** 2 > MOST_CLUSTER_CELLS:
-            return None
-        return cls(members, equations.outcome.grams(equations.v, clusters.ids == ids[:, None]))
-
-    def __call__(self, counts: np.ndarray) -> np.ndarray:
-        return np.tensordot(counts[:, self.members].astype(float), self.grams, 1)
+    offset: np.ndarray
 
 
 @dataclass(frozen=True)
 class Refit:
-    """Models that share one matrix, from which other terms may be `held`."""
+    """Models that share one matrix, from which other terms may be `held`. `grams` needs only the columns they fit."""
 
     equations: Equations
     models: Mapping[str, Specification]
+    grams: ResampledGrams
     held: Held | None = None
-    by_cluster: ClusterGrams | None = None
 
     def __call__(self, counts: np.ndarray) -> Draws:
         v, outcome, draws = self.equations.v, self.equations.outcome, {}
-        if self.held:
-            grams = self.equations.gram + self.held.stretched.outcome.grams(v, counts) - self.held.stretched.gram
-        else:
-            grams = self.by_cluster(counts) if self.by_cluster else outcome.grams(v, counts)
+        grams = self.grams(counts) + (self.held.offset if self.held else 0)
         bases = sorted({base for model in self.models.values() for base in model.modifiers.values()})
         drift, means = 0, []
         if bases:
@@ -129,10 +105,11 @@ def plan_refits(fit: ProximalFit) -> list[Refit]:
     others = {name: model for name, model in models.items() if not model.modifiers}
     held = [_with_covariates_held(fit.regressions, bridges)] if bridges else []
     if None in held:
-        return [Refit(equations, others | bridges, by_cluster=ClusterGrams.of(equations, clusters))]
-    width = 1 + max(column for model in others.values() for column in (*model.x, *model.q))
-    narrow = Equations(equations.outcome, equations.v[:, :width].copy())
-    return [Refit(narrow, others, by_cluster=ClusterGrams.of(narrow, clusters)), *filter(None, held)]
+        others, held = others | bridges, []
+    else:
+        width = 1 + max(column for model in others.values() for column in (*model.x, *model.q))
+        equations = Equations(equations.outcome, equations.v[:, :width].copy())
+    return [Refit(equations, others, resampled_grams(equations, clusters)), *filter(None, held)]
 
 
 def _with_covariates_held(regressions: Regressions, bridges: Mapping[str, Specification]) -> Refit | None:
@@ -169,11 +146,13 @@ def _with_covariates_held(regressions: Regressions, bridges: Mapping[str, Specif
         return [kept.index(column) for column in columns if column in kept]
 
     modifiers = {kept.index(column): len(kept) + place for place, column in enumerate(refitted)}
-    matrix = np.hstack([v[:, kept] - explained[:, :-1], v[:, [*refitted.values()]]])
+    matrix = v[:, kept] - explained[:, :-1]
     outcome = replace(equations.outcome, y=equations.outcome.y - explained[:, -1])
+    plain = Equations(outcome, matrix)
     stretched = Equations(replace(outcome, weight=outcome.weight * stretch), matrix)
     return Refit(
-        Equations(outcome, matrix),
+        Equations(outcome, np.hstack([matrix, v[:, [*refitted.values()]]])),
         {name: Specification(places(own.x), places(own.q), modifiers) for name, own in bridges.items()},
-        Held(v[:, [model.modifiers[column] for column in fixed]] @ slopes, stretched),
+        resampled_grams(stretched, regressions.clusters),
+        Held(v[:, [model.modifiers[column] for column in fixed]] @ slopes, plain.gram - stretched.gram),
     )

@@ -167,15 +167,9 @@ _SHARED = ("covariates", "redundant_covariates", "horizon")
 def value_order(sample: Sample) -> np.ndarray:
     """The order of the design's rows: by outcome, and then by all else."""
     w, z = (dummy_coded(proxies.select(sorted(proxies.columns))) for proxies in (sample.w, sample.z))
-    last = (series.rank("dense") for series in (*sample.cluster, *sample.reviewed, *sample.note_counts))
-    keys = (
-        sample.competing,
-        *last,
-        *z,
-        *w,
-        *dummy_coded(sample.covariates),
-        sample.treated,
-        sample.event,
-        sample.outcome,
-    )
-    return np.lexsort([series.to_numpy() for series in keys if series is not None and len(series)])
+    keys = [sample.outcome, sample.event, sample.treated]
+    for frame in (dummy_coded(sample.covariates), w, z, sample.note_counts, sample.reviewed, sample.cluster):
+        keys += frame.get_columns()[::-1]
+    given = [series for series in (*keys, sample.competing) if series is not None and len(series)]
+    table = pl.DataFrame({str(place): series for place, series in enumerate(given)})
+    return table.select(pl.arg_sort_by(table.columns, nulls_last=True, maintain_order=True)).to_series().to_numpy()
