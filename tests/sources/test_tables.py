@@ -83,7 +83,7 @@ def test_a_cell_past_the_limit_is_refused(tmp_path):
 
 
 def test_shards_hold_each_note_once_and_each_patient_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr("textpci_dist.sources.formats.format.BATCH_ROWS", 7)
+    monkeypatch.setattr("textpci_dist.sources.formats.delimited.BATCH_ROWS", 7)
     texts = ["word " * 600_000, "", "NULL", *(f"note {i}" for i in range(97))]
     pl.DataFrame({"patient_id": [f"p{i % 30}" for i in range(100)], "text": texts}).write_csv(tmp_path / "n.csv")
     corpus = Corpus(Piece(Location.of(tmp_path / "corpus/index.parquet")))
@@ -107,3 +107,11 @@ def test_slices_of_a_parquet_file_hold_each_row_once_under_its_own_number(most, 
     assert len(parts) == min(most, 7)
     sliced = pl.concat(batch for part in parts for batch in part.batches())
     assert sliced.drop("note").equals(pl.concat(whole.batches()).drop("note"))
+
+
+def test_a_note_is_blank_only_if_all_of_it_is(tmp_path):
+    space = "\n" + " " * 200
+    texts = [f"{space}Severe aortic stenosis.", f"N/A{space}Has gout.", f"{space}N/A{space}", space]
+    pl.DataFrame({"patient_id": list("abcd"), "text": texts}).write_csv(tmp_path / "n.csv")
+    notes = pl.concat(NoteFiles.open(Notes(path=str(tmp_path / "n.csv"), all_pre_treatment=True)).batches())
+    assert notes["blank"].to_list() == [False, False, True, True]

@@ -30,6 +30,7 @@ _ROLES = {role: role for role in ("patient", "text", "category", "time", "stored
 _LINE_COLUMN = r"(note|text|rpt|report)?[_ ]?line[_ ]?(no|num|number|nbr|seq)?"
 # A longer note in markup is taken to say something, since rendering it is left to the workers.
 _LONGEST_EMPTY_MARKUP = 600
+_LONGEST_MARKER = 100
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,9 @@ def _canonical(cells: pl.DataFrame, first_note: int, file: Format, spelling: Spe
 def _is_blank(text: pl.Series, spelling: Spelling) -> pl.Series:
     is_short = text.str.len_bytes() <= _LONGEST_EMPTY_MARKUP
     text = only_where(is_short, text, plain_text)
-    return ~text.str.contains(r"[\p{L}\p{N}]") | fold(text.str.head(100)).is_in(missing_markers(spelling))
+    stripped = text.str.strip_chars()
+    is_marker = fold(stripped.set(stripped.str.len_bytes() > _LONGEST_MARKER, None)).is_in(missing_markers(spelling))
+    return ~text.str.contains(r"[\p{L}\p{N}]") | is_marker.fill_null(False)
 
 
 def _lines(column: Column, cells: pl.DataFrame) -> pl.Series:

@@ -50,7 +50,7 @@ _RESPELLINGS: Rules = [
     ),
     # Answers, signs and empty boxes.
     (
-        rf"(?im) ?[:?-] *(?:(?:no|n|nil|never|denies|neg|0) *([,;.]|$)|(?:none|n/a|not applicable){EDGE})",
+        rf"(?im)[:?-] *(?:(?:no|n|nil|never|denies|neg|0) *([,;.]|$)|(?:none|n/a|not applicable){EDGE})",
         _BACKWARD + "${1}",
     ),
     (r" ?[(\[][-−–][)\]]", _BACKWARD),

@@ -92,8 +92,8 @@ def drop_paperwork(text: pl.Series, phrases: Iterable[str] = ()) -> pl.Series:
     """Drop signatures, the handling of specimens, lines that hold one of `phrases`, and people and places."""
     marks = "|".join([_SIGNATURE, *(f"(?i:{pl.escape_regex(phrase)})" for phrase in phrases)])
     # What follows a colon may be the diagnosis of the specimen that was named before it.
-    text = text.str.replace_all(rf"(?m)^[^\n:]*{_HANDLING}[^\n:]*|:[^\n:]*{_HANDLING}[^\n:]*", "")
-    return text.str.replace_all(rf"(?m)^.*(?:{marks}).*$", "").str.replace_all(f"{_PERSON}|{_PLACE}", "\n")
+    handling = rf"(?:^|:)[^\n:]*{_HANDLING}[^\n:]*"
+    return text.str.replace_all(rf"(?m)^.*(?:{marks}).*$|{handling}", "").str.replace_all(f"{_PERSON}|{_PLACE}", "\n")
 
 
 def drop_headings(text: pl.Series) -> pl.Series:

@@ -13,7 +13,7 @@ from textpci_dist.text.statements import HEDGED_LINE, affirmed_in, sentences_of
 from textpci_dist.text.words import Vocabulary
 
 # Splitting into words takes some twenty times the text's memory, so a shard is read in batches.
-BATCH_BYTES = 16_000_000
+BATCH_BYTES = 32_000_000
 POSSIBLE = "possible-"
 
 

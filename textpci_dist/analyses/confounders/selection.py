@@ -71,7 +71,8 @@ def select(
         nothing = dict.fromkeys(MODELS, np.empty(0))
         return Selection(nothing, nothing, is_forced)
     work = Repeats(design, seed)
-    tasks = [(model, repeat) for model in MODELS for repeat in range(settings.repeats)]
+    # The slower model first, so that no worker is left with a long task at the end.
+    tasks = [(model, repeat) for model in reversed(MODELS) for repeat in range(settings.repeats)]
     validations = dict(zip(tasks, mapper("Cross-validating Lassos", work.cross_validate, tasks), strict=True))
 
     def choices(model: str, rule: str) -> list[int]:

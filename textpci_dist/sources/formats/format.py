@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Self
+from typing import Any, Self, TextIO
 
 import polars as pl
 
@@ -40,26 +40,28 @@ class EncodingError(InputError):
 
 
 class Lines:
-    """A file's lines. It refuses to read much more than `limit` characters between two calls of `end_row`."""
+    """The lines of some streams in turn, which follow `above` others in their file.
 
-    def __init__(self, text: io.TextIOWrapper, name: str, limit: int) -> None:
-        self._text, self._name, self._limit, self._left = text, name, limit, limit
+    It refuses to read much more than `limit` characters between two calls of `end_row`.
+    """
+
+    def __init__(self, streams: Sequence[TextIO], name: str, limit: int, above: int = 0) -> None:
+        self._streams, self._name, self._limit, self._left, self._line = streams, name, limit, limit, above
 
     def __iter__(self) -> Iterator[str]:
-        return chain.from_iterable(self._runs())
+        return chain.from_iterable(run for text in self._streams for run in self._runs(text))
 
-    def _runs(self) -> Iterator[list[str]]:
+    def _runs(self, text: TextIO) -> Iterator[list[str]]:
         """Many lines at a time, since counting each in Python would cost as much as parsing it."""
-        number = 0
-        while run := self._text.read(_RUN_CHARACTERS):
-            run += self._text.readline(self._limit + 1)
+        while run := text.read(_RUN_CHARACTERS):
+            run += text.readline(self._limit + 1)
             *lines, last = io.StringIO(run, newline="")
             yield lines
-            number += len(lines) + 1
+            self._line += len(lines) + 1
             self._left -= len(run)
             if len(last) > self._limit or self._left < -_RUN_CHARACTERS:
                 raise InputError(
-                    f"{self._name}, row {number}: longer than the limit of {self._limit:,} characters. "
+                    f"{self._name}, row {self._line}: longer than the limit of {self._limit:,} characters. "
                     f"A cell may have {MAX_CELL_CHARACTERS:,}."
                 )
             yield [last]
@@ -133,11 +135,6 @@ class Format(ABC):
             raise EncodingError(f"{self.name} is not {self.settings.encoding.removesuffix('-sig')} text.") from None
         except (EOFError, gzip.BadGzipFile, zlib.error):
             raise InputError(f"{self.name} is a truncated or damaged gzip file. Copy or export it again.") from None
-
-    @contextmanager
-    def lines(self, limit: int = MAX_ROW_CHARACTERS) -> Iterator["Lines"]:
-        with self.text() as text:
-            yield Lines(text, self.name, limit)
 
     def written(self, number: str) -> str:
         """A cell that the file types as a number, spelled so that it cannot be taken for thousands."""
