@@ -55,8 +55,11 @@ class Cohort:
         return self.keep_patients(has_one, step, set_aside=set_aside)
 
     def _only(self, keep: pl.Series) -> Self:
+        if keep.all():
+            return self
         patients = self.patients.filter(keep)
-        notes = None if self.notes is None else self.notes.join(patients, on="patient", how="semi")
+        is_kept = pl.col("patient").is_in(patients["patient"].implode())
+        notes = None if self.notes is None else self.notes.filter(is_kept)
         variables = {role: frame.filter(keep) for role, frame in self.variables.items()}
         return replace(self, table=self.table.filter(keep), patients=patients, notes=notes, variables=variables)
 

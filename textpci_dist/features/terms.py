@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ import polars as pl
 from textpci_dist.engine.engine import Engine
 from textpci_dist.engine.pools import Needs
 from textpci_dist.errors import InputError
-from textpci_dist.features.shards import ShardJob, shards_of, unfinished
+from textpci_dist.features.shards import Shard, ShardJob, shards_of, unfinished
 from textpci_dist.sources.corpus import Corpus
 from textpci_dist.sources.note_index import digests
 from textpci_dist.store.keys import Code, code_of, fingerprint
@@ -91,26 +92,29 @@ class TermCounts:
 
     def examples(self, terms: list[str], patients: pl.DataFrame) -> pl.DataFrame:
         """For each term a few statements, each with its `match`. `patients` has a `site`, and no two share one."""
-        synonyms = Vocabulary.of(self.settings).synonyms
         # By a digest, since neighbours by id tend to come from one place.
         held = self.rows_of(terms).join(patients.with_columns(order=digests(patients["patient"])), on="patient")
         held = held.sort("order").unique(["term", "site"], keep="first", maintain_order=True)
         held = held.group_by("term", maintain_order=True).head(EXAMPLES_A_TERM)
-        rows = []
-        for job in self.jobs:
-            notes = job.shard.notes.join(held, on="patient", how="semi", maintain_order="left")
-            if notes.is_empty():
-                continue
-            notes = job.shard.corpus.texts(job.shard.number, notes)
-            said = statements(notes["text"], self.settings) + "\n" + sentences_of(notes["text"], self.settings)
-            lines = notes.select("patient", line=said.str.split("\n")).explode("line")
-            for term, patient in held.join(notes, on="patient", how="semi").select("term", "patient").rows():
-                own = lines.filter(patient=patient).with_columns(
-                    match=pl.col("line").str.extract(_pattern(term, synonyms), 0)
-                )
-                for _, line, match in own.drop_nulls().head(1).rows():
-                    rows.append((term, patient, line[max(0, line.find(match) - 250) :][:500].strip(), match))
-        return pl.DataFrame(rows, dict.fromkeys(["term", "patient", "sentence", "match"], pl.String), orient="row")
+        shards = (job.shard for job in self.jobs)
+        own = (
+            replace(one, notes=one.notes.join(held, on="patient", how="semi", maintain_order="left")) for one in shards
+        )
+        work = partial(_examples, held, self.settings)
+        found = self.engine.map_if_started("Finding examples", work, [one for one in own if len(one.notes)])
+        schema = dict.fromkeys(["term", "patient", "sentence", "match"], pl.String)
+        return pl.DataFrame(list(chain.from_iterable(found)), schema, orient="row")
+
+
+def _examples(held: pl.DataFrame, settings: TermSettings, shard: Shard) -> list[tuple[str, str, str, str]]:
+    notes, synonyms = shard.corpus.texts(shard.number, shard.notes), Vocabulary.of(settings).synonyms
+    said = statements(notes["text"], settings) + "\n" + sentences_of(notes["text"], settings)
+    lines, rows = notes.select("patient", line=said.str.split("\n")).explode("line"), []
+    for term, patient in held.join(notes, on="patient", how="semi").select("term", "patient").rows():
+        own = lines.filter(patient=patient).with_columns(match=pl.col("line").str.extract(_pattern(term, synonyms), 0))
+        for _, line, match in own.drop_nulls().head(1).rows():
+            rows.append((term, patient, line[max(0, line.find(match) - 250) :][:500].strip(), match))
+    return rows
 
 
 def _on_stored(work: Callable[[pl.DataFrame], Result], piece: Piece) -> Result:

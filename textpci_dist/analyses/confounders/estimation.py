@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice, product
 
 import numpy as np
@@ -116,9 +117,9 @@ def estimate(
 
     details = {name: pl.concat(frames) for name, frames in parts.items()}
     on_the_model = fits[sets[primary.ADJUSTMENT].tobytes()][1][PRIMARY[0]].found
-    others, on_others = primary.beside_the_cox_model(
-        design, sets[primary.ADJUSTMENT], horizon, on_the_model, shared, seed
-    )
+    # On a worker, which has already imported the models that it fits.
+    beside = partial(primary.beside_the_cox_model, design, sets[primary.ADJUSTMENT], horizon, on_the_model, shared)
+    [(others, on_others)] = mapper("Estimating marginal effects", beside, [seed])
     estimates += [_crude(design), *others]
     answer = (REVIEWED if design.review else PRIMARY[0]), primary.ADJUSTMENT, "hazard_ratio"
     estimates = [replace(row, primary=(row.method, row.adjustment, row.estimand) == answer) for row in estimates]
