@@ -129,6 +129,7 @@ if __name__ == "__main__":
     parser.add_argument("--passages", type=int, default=1000)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
     options = parser.parse_args()
+    forward.avoid_cudnn_attention()
     print("| Shape | Way | Prompts a second | Again | Ratio | Error |\n|---|---|---|---|---|---|")
     for name in options.shapes:
         check(name, options.device, options.passages)

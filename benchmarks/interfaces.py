@@ -1,10 +1,11 @@
 """Each feature's seconds through the command, the Python API and a Ray job, on a small and a large hospital.
 
-Proxies are read by a pattern, since `make bench` times the models. The job's cluster is one local head of two cores.
+Proxies are read by a pattern, but in the row for a model. The job's cluster is one local head of two cores.
 """
 
 import argparse
 import os
+import re
 import secrets
 import socket
 import subprocess
@@ -35,10 +36,18 @@ condition = "atrial fibrillation"
 w = [{ categories = ["ECG"], pattern = "fibrillation|afib" }]
 z = [{ categories = ["Nursing"], pattern = "fibrillation|afib" }, { categories = ["Physician"], pattern = "fib" }]
 """
+BY_THE_DEFAULT_MODEL = re.sub(r', pattern = "[^"]*"', "", PROXIMAL)
+DATABASE = """
+source = { kind = "mimic3", path = "mimic", drugs = ["alteplase"], baseline_days = 3, grace_days = 2 }
+patients = { covariates = ["age", "sex"] }
+outcome = { column = "stay_days" }
+"""
 STUDIES = {
     "proximal": TABLES + PROXIMAL,
     "verified": TABLES + 'review = { path = "labels.csv", columns = ["fibrillation"] }\n' + PROXIMAL,
     "discovery": 'subgroups = ["age >= 65"]' + TABLES + "[confounders]\n",
+    "model": TABLES + BY_THE_DEFAULT_MODEL,
+    "database": DATABASE + PROXIMAL.replace("Physician", "Radiology").replace("Nursing", "Nursing/other"),
     "grid": TABLES + PROXIMAL + "[sweep]\nseed = [0, 1, 2, 3]\n",
 }
 # Each feature's command, function and study. They share one output folder, as a user's would.
@@ -51,6 +60,8 @@ STEPS = {
     "`run`, with the review": ("run", "run", "verified"),
     "`run`, discovery with a subgroup": ("run", "run", "discovery"),
     "`sweep`, four cells": ("sweep", "sweep", "grid"),
+    "`run`, with the default model": ("run", "run", "model"),
+    "`run`, from MIMIC-III's tables": ("run", "run", "database"),
 }
 CALL = "import sys, textpci_dist; getattr(textpci_dist, sys.argv[1])(*sys.argv[2:])"
 Launcher = Callable[[Sequence[object]], object]
@@ -101,6 +112,8 @@ def time_all(folder: Path, size: int) -> Iterator[tuple[str, str, float]]:
     hospital.conditions.sample(200, seed=0).write_csv(folder / "labels.csv")
     for name, text in STUDIES.items():
         (folder / f"{name}.toml").write_text(text)
+    simulate = [BIN / "textpci", "simulate", "--out", folder / "mimic", "--notes", len(hospital.notes)]
+    yield "`simulate`", "command", timed(partial(launch, simulate)).seconds
     draft = [BIN / "textpci", "init", folder / "patients.csv", folder / "notes.csv", "--out", folder / "draft.toml"]
     yield "`init`", "command", timed(partial(launch, draft)).seconds
 

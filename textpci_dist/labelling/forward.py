@@ -29,6 +29,11 @@ def answering_in_float32(network: Any) -> Any:
     return network
 
 
+def avoid_cudnn_attention() -> None:
+    """cuDNN spends some 0.3 s planning for each new shape, and nearly every batch of ours has one."""
+    torch.backends.cuda.enable_cudnn_sdp(False)
+
+
 def with_near_distances_only(network: Any) -> Any:
     """DeBERTa scores each token at 512 distances, and keeps the few that a short prompt has. This skips the rest."""
 

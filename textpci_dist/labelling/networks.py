@@ -10,13 +10,15 @@ import torch
 import transformers
 from threadpoolctl import threadpool_limits
 
-from textpci_dist.labelling.forward import answering_in_float32, in_halves_if_need_be
+from textpci_dist.labelling.forward import answering_in_float32, avoid_cudnn_attention, in_halves_if_need_be
 from textpci_dist.labelling.scorer import Scorer
 
 
 def load_network(kind: Any, scorer: Scorer, gpus: int) -> Any:
     if gpus and not torch.cuda.is_available():
         raise ValueError("its machine declares a GPU that torch cannot use. Install CUDA's torch, or give --gpus 0")
+    if gpus:
+        avoid_cudnn_attention()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     network, loading = kind.from_pretrained(
