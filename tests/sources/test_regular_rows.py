@@ -11,8 +11,8 @@ from textpci_dist.sources.formats.header import Header
 from textpci_dist.store.location import Location
 from textpci_dist.study.tables import TableFile
 
-PIECES = ["a", "b c", "é", "7", "NA", '"', ",", ";", "\t", "\n", "\r\n", "\ufeff", "\x00", "\\"]
-DAMAGE = ['"', '""', ",", "\n", "\r", " ", ", ", "\n\n", "\n,,\n", "\n\x1c,\xa0,\n", ""]
+PIECES = ["a", "b c", "é", "7", "NA", '"', ",", ";", "\t", "\n", "\r\n", "\ufeff", "\\", "a longer run of words"]
+DAMAGE = ["\0", '"', '""', ",", "\n", "\r", " ", ", ", "\n\n", "\n,,\n", "\n\x1c,\xa0,\n", ""]
 
 
 def some_file(rng, separator):

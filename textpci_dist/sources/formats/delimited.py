@@ -58,6 +58,8 @@ class Delimited(Format):
                 text.readline(MAX_ROW_CHARACTERS)
             while self.settings.quotes and places:
                 unread += text.read(BLOCK_CHARACTERS) + text.readline(MAX_ROW_CHARACTERS + 1)
+                # A file's last line may lack its break.
+                unread += "\n" if unread and unread[-1] not in "\r\n" else ""
                 if not (block := regular_rows(unread, header, places)):
                     break
                 yield from block.rows.with_columns(pl.col(ROW) + above + 1).iter_slices(BATCH_ROWS)

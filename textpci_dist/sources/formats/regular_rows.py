@@ -27,7 +27,8 @@ class RegularRows(NamedTuple):
 
 def regular_rows(text: str, header: Header, places: Mapping[str, int]) -> RegularRows | None:
     """The whole rows at the start of `text`, with the columns at these places. None if one is irregular or empty."""
-    if len(text) > MAX_CELL_CHARACTERS:
+    # Arrow's vectorised search can take a NUL for the end of the text.
+    if len(text) > MAX_CELL_CHARACTERS or "\0" in text:
         return None
     # The break in front gives the first cell a start like any other's.
     block = b"\n" + text.encode()
