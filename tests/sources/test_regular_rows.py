@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from textpci_dist import InputError
-from textpci_dist.sources.formats import delimited
+from textpci_dist.sources.formats import delimited, regular_rows
 from textpci_dist.sources.formats.header import Header
 from textpci_dist.store.location import Location
 from textpci_dist.study.tables import TableFile
@@ -37,17 +37,17 @@ def rows_or_error(file, separator):
 
 @pytest.mark.parametrize("separator", ",;\t")
 def test_the_quick_road_gives_the_rows_line_numbers_and_errors_of_the_strict_parser(tmp_path, monkeypatch, separator):
-    rng, file, regular_rows, taken = random.Random(0), tmp_path / "table.csv", delimited.regular_rows, []
+    rng, file, quick, taken = random.Random(0), tmp_path / "table.csv", regular_rows.regular_rows, []
 
     def counted(*arguments):
-        taken.append(block := regular_rows(*arguments))
+        taken.append(block := quick(*arguments))
         return block
 
+    monkeypatch.setattr(regular_rows, "regular_rows", counted)
     for _ in range(300):
         file.write_bytes(some_file(rng, separator).encode())
-        monkeypatch.setattr(delimited, "regular_rows", lambda *_: None)
+        monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 10**6)
         strict = rows_or_error(file, separator)
-        monkeypatch.setattr(delimited, "regular_rows", counted)
-        monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", rng.choice([1, 20, 50, 1000]))
+        monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", rng.choice([1, 20, 50, 100]))
         assert rows_or_error(file, separator) == strict
     assert sum(block is not None for block in taken) > 50

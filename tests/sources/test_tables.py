@@ -83,7 +83,7 @@ def test_a_cell_past_the_limit_is_refused(tmp_path):
 
 
 def test_shards_hold_each_note_once_and_each_patient_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr("textpci_dist.sources.formats.delimited.BATCH_ROWS", 7)
+    monkeypatch.setattr("textpci_dist.sources.formats.format.BATCH_ROWS", 7)
     texts = ["word " * 600_000, "", "NULL", *(f"note {i}" for i in range(97))]
     pl.DataFrame({"patient_id": [f"p{i % 30}" for i in range(100)], "text": texts}).write_csv(tmp_path / "n.csv")
     corpus = Corpus(Piece(Location.of(tmp_path / "corpus/index.parquet")))

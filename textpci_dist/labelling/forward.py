@@ -87,9 +87,8 @@ def next_logits_sharing(network: Any, families: list[list[list[int]]]) -> torch.
     """As `next_logits` for a decoder, on each prompt of each family. What a family's prompts share is read once."""
     lengths, device = list(map(shared_length, families)), network.device
     tokens, mask = _padded([family[0][:n] for family, n in zip(families, lengths, strict=True)], "left", device)
-    cache = network(
-        input_ids=tokens, attention_mask=mask, position_ids=_positions(mask), use_cache=True, logits_to_keep=1
-    ).past_key_values
+    # The cache goes in and out by its place, since releases of transformers differ in its name.
+    cache = network(tokens, mask, _positions(mask), use_cache=True, logits_to_keep=1)[1]
     parents = torch.tensor([place for place, family in enumerate(families) for _ in family], device=device)
     cache.reorder_cache(parents)
 
@@ -98,13 +97,7 @@ def next_logits_sharing(network: Any, families: list[list[list[int]]]) -> torch.
     tokens, own_mask = _padded(rests, "right", device)
     mask = torch.cat([mask[parents], own_mask], dim=1)
     ends, own_end = (own_mask.sum(1) - 1).unique(return_inverse=True)
-    logits = network(
-        input_ids=tokens,
-        attention_mask=mask,
-        position_ids=_positions(mask)[:, -tokens.shape[1] :],
-        past_key_values=cache,
-        logits_to_keep=ends,
-    ).logits
+    logits = network(tokens, mask, _positions(mask)[:, -tokens.shape[1] :], cache, logits_to_keep=ends).logits
     return logits[torch.arange(len(rests), device=device), own_end].float()
 
 

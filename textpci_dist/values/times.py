@@ -23,7 +23,7 @@ _UNAMBIGUOUS = {
     "%B-%d-%Y": r"^[a-z]+-\d\d?-\d{4}$",
     "%d%B%Y": r"^\d\d[a-z]+\d{4}$",
 }
-_ISO_OR_EMPTY = r"(?-u)^(?:\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[:.\d]*)?)?$"
+_ISO_OR_EMPTY = r"(?-u)^(?:\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?)?)?$"
 _DAY_AND_MONTH = r"^\d\d?-\d\d?-\d{4}$"
 # Three in five real dates have a day above 12. Far fewer may be typing errors, which settle nothing.
 _LEAST_UNAMBIGUOUS_SHARE = 0.2
@@ -69,13 +69,14 @@ def _as_programs_write_them(column: Column) -> pl.DataFrame | None:
     """The quick road, for a column of typed times with no zone, or of nothing but ISO dates and times."""
     clock = cells = column.cells
     if cells.dtype == pl.String and not column.spelling.date_format:
-        from pyarrow import ArrowInvalid, timestamp
-
         if not cells.str.contains(_ISO_OR_EMPTY).all():
             return None
-        try:
-            clock = pl.Series(cells.set((cells == "").fill_null(False), None).to_arrow().cast(timestamp("us")))
-        except ArrowInvalid:
+        lengths = cells.str.len_bytes()
+        clock = (cells + " 00:00:00").zip_with(lengths == len("2020-01-31"), cells).str.replace("T", " ", literal=True)
+        # Asking for a fraction makes the parser four times slower.
+        fraction = "%.f" if (lengths > len("2020-01-31 00:00:00")).any() else ""
+        clock = clock.str.to_datetime(f"%Y-%m-%d %H:%M:%S{fraction}", time_unit="us", strict=False, cache=False)
+        if clock.count() < (lengths > 0).sum():
             return None
     elif cells.dtype not in (pl.Date, pl.Datetime) or getattr(cells.dtype, "time_zone", None):
         return None

@@ -20,7 +20,6 @@ from textpci_dist.sources.formats.format import (
     in_batches,
 )
 from textpci_dist.sources.formats.header import HEADER_SEARCH_ROWS, Header, likely_header, shape
-from textpci_dist.sources.formats.regular_rows import regular_rows
 
 SEPARATORS = ",;\t|"
 # Under the limit of a cell, which no regular block can then pass.
@@ -51,15 +50,18 @@ class Delimited(Format):
         return sorted(found, key=lambda header: header.rows_above - len(header.names))[:1]
 
     def batches(self, header: Header, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """Regular blocks go by the quick road. From the first that is not, the file is read row by row."""
+        """Whole, regular blocks go by the quick road. From the first that is not, the file is read row by row."""
         places, above, unread = {name: header.keys[name][0] for name in columns}, header.rows_above + 1, ""
         with self.text() as text:
             for _ in range(above):
                 text.readline(MAX_ROW_CHARACTERS)
             while self.settings.quotes and places:
                 unread += text.read(BLOCK_CHARACTERS) + text.readline(MAX_ROW_CHARACTERS + 1)
-                # A file's last line may lack its break.
-                unread += "\n" if unread and unread[-1] not in "\r\n" else ""
+                # A small file would not repay loading NumPy and Arrow.
+                if len(unread) < BLOCK_CHARACTERS:
+                    break
+                from textpci_dist.sources.formats.regular_rows import regular_rows
+
                 if not (block := regular_rows(unread, header, places)):
                     break
                 yield from block.rows.with_columns(pl.col(ROW) + above + 1).iter_slices(BATCH_ROWS)
