@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 import spacy
 from pairs import Contest, within
@@ -64,7 +63,7 @@ def _entities(nlp: Any, text: pl.Series) -> list[str]:
 def scispacy() -> Iterator[Contest]:
     def agreement(ours: pl.Series, peer: list[str]) -> str:
         found = (
-            find_mentions(np.arange(len(ours)), text, Vocabulary.of(SETTINGS), bigrams=False)
+            find_mentions(pl.int_range(len(ours), eager=True), text, Vocabulary.of(SETTINGS), bigrams=False)
             for text in (ours, pl.Series(peer))
         )
         mine, theirs = (set(zip(rows["owner"], terms.gather(rows["term"]), strict=True)) for rows, terms in found)

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from textpci_dist.text.sentences import EDGE
@@ -40,8 +39,9 @@ class Mentions(NamedTuple):
     terms: pl.Series
 
 
-def find_mentions(owners: np.ndarray, text: pl.Series, vocabulary: Vocabulary, *, bigrams: bool) -> Mentions:
+def find_mentions(owners: pl.Series, text: pl.Series, vocabulary: Vocabulary, *, bigrams: bool) -> Mentions:
     """`owners` has a number for each text."""
+    import numpy as np
     from pyarrow import compute
     from scipy import sparse
 
@@ -54,11 +54,12 @@ def find_mentions(owners: np.ndarray, text: pl.Series, vocabulary: Vocabulary, *
     coded = chunks.flatten().dictionary_encode()
     ones = np.ones(len(coded), np.uint32)
     held = sparse.csr_array((ones, coded.indices, chunks.offsets), (len(text), len(coded.dictionary)))
+    numbers = owners.to_numpy()
     if not bigrams:
         # Without pairs the order does not matter, so each owner's texts are added up first.
-        owners, own = np.unique(owners, return_inverse=True)
-        held = sparse.eye_array(len(owners), dtype=np.uint32, format="csr")[own].T.tocsr() @ held
-    rows = pl.DataFrame({"owner": np.repeat(owners, np.diff(held.indptr)), "chunk": held.indices, "count": held.data})
+        numbers, own = np.unique(numbers, return_inverse=True)
+        held = sparse.eye_array(len(numbers), dtype=np.uint32, format="csr")[own].T.tocsr() @ held
+    rows = pl.DataFrame({"owner": np.repeat(numbers, np.diff(held.indptr)), "chunk": held.indices, "count": held.data})
     words, terms = _words_in(pl.Series(coded.dictionary, dtype=pl.String), vocabulary)
     if not bigrams:
         return Mentions(rows.join(words.drop_nulls(), on="chunk").drop("chunk"), terms)

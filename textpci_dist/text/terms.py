@@ -35,7 +35,7 @@ def count_terms(
         text = text.str.replace_all(HEDGED_LINE, "")
         for prefix, own in (("", drop_headings(text)), (POSSIBLE, hedged)):
             read = entities(own) if entities else own
-            rows, terms = find_mentions(part["owner"].to_numpy(), read, vocabulary, bigrams=settings.bigrams)
+            rows, terms = find_mentions(part["owner"], read, vocabulary, bigrams=settings.bigrams)
             found.append(Mentions(rows, prefix + terms))
         found.append(_as_mentions(stated_values(sentences, text, vocabulary), part["owner"]))
     return _added_up(found, patients)
