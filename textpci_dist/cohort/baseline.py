@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
@@ -103,7 +102,7 @@ def _has_two(values: pl.Series) -> bool:
 
 def _mean(values: pl.Series) -> str:
     """Where all but a few patients have one value, the mean and SD would give those few away."""
-    in_order = np.sort(values.to_numpy())
+    in_order = values.sort().to_numpy()
     # A value that all but a few have is both among the lowest few and, as far along, among the highest.
     if in_order[0] < in_order[-1] and (in_order[:SMALL_COUNT] == in_order[-SMALL_COUNT:]).any():
         return WITHHELD
