@@ -84,9 +84,9 @@ def _describe(values: pl.Series, arms: tuple[pl.Series, pl.Series]) -> list[tupl
         cells = (_counts([int((values.filter(arm) == level).sum()) for level in levels]) for arm in arms)
         return list(zip((f"{values.name}: {level}, n (%)" for level in levels), *cells, strict=True))
     is_count, values = values.dtype.is_integer(), values.cast(pl.Float64)
-    is_flag = ((values == 0) | (values == 1)).all()
+    is_flag = values.is_in([0.0, 1.0]).all()
     # The mean of a column with two values is a count in disguise.
-    if not is_count and (is_flag or _has_two(values)):
+    if not is_count and (is_flag or values.n_unique() == 2):
         shown: Any = 1 if is_flag else values.max()
         if not is_flag and (values == shown).sum() < SMALL_COUNT:
             shown = values.min()
@@ -94,10 +94,6 @@ def _describe(values: pl.Series, arms: tuple[pl.Series, pl.Series]) -> list[tupl
         name = values.name if is_flag else f"{values.name}: {shown:g}"
         return [(f"{name}, n (%)", *(_counts(counts)[0] for counts in halves))]
     return [(f"{values.name}, mean (SD)", *(_mean(values.filter(arm)) for arm in arms))]
-
-
-def _has_two(values: pl.Series) -> bool:
-    return bool(((values == values.min()) ^ (values == values.max())).all())
 
 
 def _mean(values: pl.Series) -> str:
