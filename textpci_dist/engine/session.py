@@ -12,6 +12,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from textpci_dist.errors import InputError
@@ -25,6 +26,8 @@ QUIET = {
 }
 # Ray otherwise finds its own address by way of a public DNS server, and listens on it.
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Or each worker leaves the watchdog's group for one of its own.
+_ONE_PROCESS_GROUP = {"RAY_process_group_cleanup_enabled": "0"}
 # Ray's sockets lie some 70 characters below its folder, and a socket's path has at most 103.
 _LONGEST_TEMP_FOLDER = 16
 
@@ -81,17 +84,11 @@ def _start(stack: ExitStack, cpus: int | None) -> None:
     folder = _private_folder(stack, temp if len(temp) <= _LONGEST_TEMP_FOLDER else "/tmp")
     # Spilled objects can hold notes, so they follow TMPDIR even where the sockets cannot.
     spill = _private_folder(stack, temp)
-    # In a session of its own, so that a signal to the driver's whole group spares it.
-    watch = [sys.executable, "-P", str(Path(__file__).with_name("watchdog.py")), folder, spill]
-    watchdog = subprocess.Popen(
-        watch, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
-    )
-    stack.callback(watchdog.wait)
-    stack.callback(watchdog.kill)
+    group = _start_watchdog(stack, [folder, spill])
     # The token keeps the machine's other users out. Ray reads it once a process, so it has to stay.
     os.environ.setdefault("RAY_AUTH_MODE", "token")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    with _environment(private_environment(Path(folder))):
+    with _environment(private_environment(Path(folder)) | _ONE_PROCESS_GROUP), _ray_processes_in(group):
         import ray
         from ray._private import ray_constants
 
@@ -109,6 +106,31 @@ def _start(stack: ExitStack, cpus: int | None) -> None:
             _temp_dir=f"{folder}/r",
             object_spilling_directory=spill,
         )
+
+
+def _start_watchdog(stack: ExitStack, folders: list[str]) -> int:
+    """Start the process that ends Ray and deletes these folders, and return the id of its process group."""
+    command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("watchdog.py")), *folders]
+    watchdog = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, process_group=0
+    )
+    # This wakes it, and waits until it has finished.
+    stack.callback(watchdog.communicate, b"\n")
+    watchdog.wait()
+    return watchdog.pid
+
+
+@contextmanager
+def _ray_processes_in(group: int) -> Iterator[None]:
+    """Have Ray start its processes in this process group. It has no setting for that, but starts all in one way."""
+    from ray._private import services
+
+    start = services.ConsolePopen
+    services.ConsolePopen = partial(start, process_group=group)
+    try:
+        yield
+    finally:
+        services.ConsolePopen = start
 
 
 def _allotted_cpus() -> int | None:
