@@ -6,11 +6,13 @@ from collections.abc import Mapping
 import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
+from textpci_dist.cohort.sql_traps import kind_of, trap_in_types, trap_in_words
 from textpci_dist.errors import Faults, InputError
 from textpci_dist.study.section import decided
 from textpci_dist.study.study import Study
 from textpci_dist.study.tables import Condition
 from textpci_dist.values.column import Column, Table, fold
+from textpci_dist.values.labels import canonical_labels
 from textpci_dist.values.numbers import TRUTH_WORDS, numbers, try_numbers
 from textpci_dist.values.times import DATE_SHAPE, times
 
@@ -22,6 +24,11 @@ _AS_TEXT = re.compile(
     rf"(?P<matched>{_NAME})(?=\)*\s+(?:not\s+)?(?:i?like|rlike|regexp)\b|\s*!?~)"
     rf"|(?P<left>{_NAME})(?P<equals>{_EQUALS})(?P<labels>{_TEXT}(?:\s*,\s*{_TEXT})*)"
     rf"|(?P<label>{_TEXT})(?P<reversed>\s*(?:==?|!=|<>)\s*)(?P<right>{_NAME})(?!\s*\()|{_TEXT}|{_NAME}"
+)
+# Letter case matters in a pattern's \D and in a date's %Y. A column is read in lower case, which UPPER must not undo.
+_CASED = re.compile(
+    rf"(?i)(?P<call>\bstr[fp]time\s*\([^']*)(?P<format>{_TEXT})|(?P<upper>\b(?:upper|initcap)(?=\s*\())"
+    rf'|(?P<text>{_TEXT})|"[^"]+"|\w+'
 )
 _ISO_DATE = re.compile(r"'\d{4}-\d\d-\d\d")
 
@@ -46,19 +53,22 @@ def satisfies(table: Table, rule: Condition) -> pl.Series:
     """Whether each row meets the condition; null where a value it needs is missing. Letter case is ignored."""
     columns = {name: table[name] for name in _columns_of(rule)}
     dates = {name for name, column in columns.items() if _holds_dates(column, rule)}
-    sql, views = _with_text_views(rule.sql.lower(), {name: columns[name] for name in columns.keys() - dates})
+    sql, views = _with_text_views(_in_lower_case(rule.sql), {name: columns[name] for name in columns.keys() - dates})
     typed = sorted(set(pl.sql_expr(sql).meta.root_names()) - views.keys())
     frame = pl.DataFrame(views | {name: _typed(columns[name], is_date=name in dates) for name in typed})
     for name in frame.select(pl.col(pl.String)).columns:
         # Polars would find text unequal to every number.
         if name in typed and re.search(rf'(?<!\w){re.escape(name)}"?{_EQUALS}-?\d', sql):
             numbers(columns[name])
+    kinds = ", ".join(f"'{name}' as {kind_of(kind)}" for name, kind in frame.schema.items())
+    if trap := trap_in_types(sql, frame):
+        remarks = " ".join(dict.fromkeys(column.remark for column in columns.values()))
+        raise InputError(f"`{rule.key}` {trap} It reads {kinds}. {remarks}".strip())
     try:
         met = frame.sql(f"select ({sql}\n) as met from self")["met"]
     except pl.exceptions.PolarsError:
         met = None
     if met is None or met.dtype != pl.Boolean or len(met) != len(table.frame):
-        kinds = ", ".join(f"'{name}' as {_kind(kind)}" for name, kind in frame.schema.items())
         raise InputError(
             f"`{rule.key}` does not give true or false for each patient. It reads {kinds}. "
             "Put text and dates in single quotes. If a column of numbers holds text that stands for a "
@@ -69,9 +79,23 @@ def satisfies(table: Table, rule: Condition) -> pl.Series:
 
 def _columns_of(condition: Condition) -> list[str]:
     try:
-        return pl.sql_expr(decided(condition.sql).lower()).meta.root_names()
+        names = pl.sql_expr(sql := _in_lower_case(decided(condition.sql))).meta.root_names()
     except pl.exceptions.PolarsError:
         raise InputError(f"`{condition.key}` is not a SQL condition, such as \"age >= 18 AND sex = 'F'\".") from None
+    if trap := trap_in_words(sql):
+        raise InputError(f"`{condition.key}` {trap}")
+    return names
+
+
+def _in_lower_case(sql: str) -> str:
+    def lowered(part: re.Match[str]) -> str:
+        if part["call"]:
+            return part["call"].lower() + part["format"]
+        if part["text"]:
+            return re.sub(r"(\\[BDSW])|\w+", lambda word: word[1] or word[0].lower(), part["text"])
+        return "lower" if part["upper"] else part[0].lower()
+
+    return _CASED.sub(lowered, sql)
 
 
 def _holds_dates(column: Column, rule: Condition) -> bool:
@@ -113,8 +137,11 @@ def _with_text_views(sql: str, columns: Mapping[str, Column]) -> tuple[str, dict
         if use["matched"]:
             views[f"{name} (text)"] = text
             return f'"{name} (text)"'
-        views[f"{name} (label)"] = text.replace(TRUTH_WORDS)
         labels = fold(pl.Series([quoted[1:-1] for quoted in re.findall(_TEXT, use["labels"] or use["label"])]))
+        if columns[name].cells.dtype.is_float():
+            # SAS and SPSS hold every number as a float, so '1' must match 1.0.
+            text, labels = canonical_labels(text), canonical_labels(labels)
+        views[f"{name} (label)"] = text.replace(TRUTH_WORDS)
         return (
             f'"{name} (label)"'
             + (use["equals"] or use["reversed"])
@@ -122,7 +149,3 @@ def _with_text_views(sql: str, columns: Mapping[str, Column]) -> tuple[str, dict
         )
 
     return _AS_TEXT.sub(rewritten, sql), views
-
-
-def _kind(dtype: pl.DataType) -> str:
-    return "dates" if dtype.is_temporal() else "text" if dtype == pl.String else "numbers"

@@ -1,5 +1,6 @@
 """A column of the user's table, with what an error about it must say."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NoReturn, Self
 
@@ -20,6 +21,8 @@ class Column:
     source: str
     spelling: Spelling = field(default_factory=Spelling)
     decimal_commas: bool = False
+    # Why the cells may not be what the user sees in the program that wrote them.
+    remark: str = ""
 
     def text(self) -> pl.Series:
         """The cells in lower case and without padding; null where a value is missing."""
@@ -36,7 +39,10 @@ class Column:
         others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
         file, row = divmod(rows.sort()[0], ROWS_A_FILE)
         source = f"{self.source}, file {file} by name" if file else self.source
-        raise InputError(f"{source}, column '{self.cells.name}', row {row}{others}: {problem}. {fix}", setting=setting)
+        advice = f"{self.remark} {fix}".strip()
+        raise InputError(
+            f"{source}, column '{self.cells.name}', row {row}{others}: {problem}. {advice}", setting=setting
+        )
 
 
 @dataclass(frozen=True)
@@ -53,11 +59,13 @@ class Table:
     decimal_commas: bool = False
     criteria: tuple[str, ...] = ()
     matches: pl.DataFrame = field(default_factory=pl.DataFrame)
+    remarks: Mapping[str, str] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Column:
         if (cells := self.frame.get_column(name.lower(), default=None)) is None:
             raise FollowOnError(f"{self.source} has no column '{name}'.")
-        return Column(cells.alias(name), self.frame[ROW], self.source, self.spelling, self.decimal_commas)
+        remark = self.remarks.get(name.lower(), "")
+        return Column(cells.alias(name), self.frame[ROW], self.source, self.spelling, self.decimal_commas, remark)
 
     def filter(self, keep: pl.Series) -> Self:
         return replace(self, frame=self.frame.filter(keep))
@@ -68,5 +76,6 @@ def missing_markers(spelling: Spelling) -> list[str]:
 
 
 def fold(text: pl.Series) -> pl.Series:
-    folded = pl.first().str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+    # Exports of fixed width pad with NULs.
+    folded = pl.first().str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
     return text.to_frame().select(folded).to_series()
