@@ -22,7 +22,7 @@ from textpci_dist.values.column import Table
 _SOURCE = "The frame"
 _PATIENT_KEYS, _OUTCOME_KEYS = (
     ("categorical", "impute", "bands", "missing", "cluster"),
-    ("landmark", "event_value", "competing", "negative_controls"),
+    ("landmark", "event_value", "competing", "competing_value", "negative_controls"),
 )
 
 
@@ -47,7 +47,8 @@ def proximal_effect(
     measurements or categories. Text columns are categories.
     `settings` are keys of a study's `[proximal]` section, such as `bootstraps` and `odds_ratio_bounds`.
     `reviewed` names columns that hold a chart review's labels, and are null outside its sample. `cluster`,
-    `horizon`, `negative_controls` and `subgroups` are as in a study. Rows that leave are counted in `attrition`.
+    `horizon`, `event_value`, `competing`, `competing_value`, `negative_controls` and `subgroups` are as in a study.
+    Rows that leave are counted in `attrition`.
 
     >>> from textpci_dist import poster_tables
     >>> results = proximal_effect(poster_tables()["P1M"], treatment="A", outcome="Y", w="W", z="Z", covariates="C")
@@ -80,8 +81,8 @@ def find_confounders(
 
     Give `time` and `event`, or an `outcome` that is a yes or no or an amount.
     `candidates` names the columns to choose among, such as TF-IDF weights. `settings` are keys of a study's
-    `[confounders]` section, or `reviewed`, `cluster`, `negative_controls`, `landmark`, `event_value`, `impute`,
-    `bands`, `missing` and `subgroups`.
+    `[confounders]` section, or `reviewed`, `cluster`, `negative_controls`, `landmark`, `event_value`, `competing`,
+    `competing_value`, `impute`, `bands`, `missing` and `subgroups`.
 
     >>> from textpci_dist import simulate_hospital
     >>> patients = simulate_hospital(2000, seed=0).patients

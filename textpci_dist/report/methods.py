@@ -39,7 +39,7 @@ def methods(section: ReportSection, study: Study, manifest: Mapping[str, Any]) -
 
 def _survival(outcome: Outcome) -> str:
     landmark = f", from a landmark at {outcome.landmark:g}" if outcome.landmark else ""
-    competing = ", allowing for competing events" if outcome.competing else ""
+    competing = ", allowing for competing events" if outcome.has_competing_risk else ""
     horizon = f", censored at {outcome.horizon:g}" if outcome.horizon else ""
     return f"the time ({outcome.time}) to the event ({wording.event(outcome)}){landmark}{horizon}{competing}"
 

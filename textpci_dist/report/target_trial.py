@@ -66,7 +66,7 @@ def _strategies(section: ReportSection, study: Study) -> str:
 def _until(outcome: Outcome) -> str:
     if not outcome.time:
         return "until the outcome is measured"
-    ends = ["the event", *(["a competing event"] if outcome.competing else []), "loss to follow-up"]
+    ends = ["the event", *(["a competing event"] if outcome.has_competing_risk else []), "loss to follow-up"]
     if outcome.analysis_horizon:
         ends.append(wording.follow_up(outcome.analysis_horizon, outcome))
     return f"until {series(ends, 'or')}"

@@ -112,7 +112,7 @@ class Study(Section):
         yield {"patients.cluster": [self.patients.cluster]}
         # Controls may share the outcome's follow-up, or each other's.
         controls = [one if isinstance(one, str) else one.event for one in self.outcome.negative_controls]
-        times = [name for one in (self.outcome, *self.outcome.controls) for name in (one.time, one.competing)]
+        times = [name for one in (self.outcome, *self.outcome.controls) for name in (one.time, one.competing_column)]
         fixed: dict[str, Iterable[str | None]] = {
             "patients.id": [self.patients.id],
             "patients.index_time": [self.patients.index_time],

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from textpci_dist.study.events import Measure
 from textpci_dist.study.section import FilePath, Name, Section, Value
@@ -32,6 +32,7 @@ class TableFile(Spelling):
     encoding: Annotated[Name, AfterValidator(known_encoding)] = "utf-8-sig"
     sheet: Name | None = None
     quotes: bool = True
+    ignore_labels: tuple[Name, ...] = ()
 
     @property
     def keeps_leading_spaces(self) -> bool:
@@ -110,11 +111,17 @@ class Treatment(Comparison):
             yield "`pairs` lists one comparison twice"
 
 
+Values = Annotated[
+    tuple[Value, ...], BeforeValidator(lambda given: [given] if isinstance(given, str | int | float) else given)
+]
+
+
 class TimeToEvent(Section):
     time: Name
     event: Name
     event_value: Value | None = None
     competing: Name | None = None
+    competing_value: Values = ()
 
 
 class Outcome(Section):
@@ -123,6 +130,7 @@ class Outcome(Section):
     event: Name | None = None
     event_value: Value | None = None
     competing: Name | None = None
+    competing_value: Values = ()
     landmark: float = Field(default=0, ge=0)
     horizon: float | None = Field(default=None, gt=0)
     negative_controls: tuple[Name | TimeToEvent, ...] = Field(default=(), max_length=500)
@@ -130,6 +138,15 @@ class Outcome(Section):
     @property
     def name(self) -> str | None:
         return self.column or self.event
+
+    @property
+    def has_competing_risk(self) -> bool:
+        return bool(self.competing or self.competing_value)
+
+    @property
+    def competing_column(self) -> str | None:
+        """None unless the competing risk has a column other than that of the event."""
+        return None if (self.competing or "").lower() == (self.event or "").lower() else self.competing
 
     @property
     def as_column(self) -> "Outcome | None":
@@ -158,8 +175,8 @@ class Outcome(Section):
         if (self.time is None) != (self.event is None) or not (self.column or self.time):
             yield "give `column`, or `time` and `event` for survival"
         needless_horizon = self.horizon and (self.column or "").lower() != DAYS_AT_HOME
-        if self.time is None and (self.landmark or self.event_value or self.competing or needless_horizon):
-            yield "`landmark`, `horizon`, `competing` and `event_value` need `time` and `event`"
+        if self.time is None and (self.landmark or self.event_value or self.has_competing_risk or needless_horizon):
+            yield "`landmark`, `horizon`, `competing`, `competing_value` and `event_value` need `time` and `event`"
         if self.horizon and self.horizon <= self.landmark:
             yield "`horizon` counts from time zero, so it must lie after the `landmark`"
 
