@@ -194,6 +194,7 @@ SAME = {
     "capitals": ("csv", delimited(header=str.upper, label=str.upper)),
     "lower case": ("csv", delimited(header=str.title, label=str.lower)),
     "padding": ("csv", delimited(header=" {} ".format, label="  {}\u00a0".format, id=" {} ".format)),
+    "padding with nuls": ("csv", delimited(label="{}\0\0".format)),
     "yes and no": ("csv", delimited(truth=("No", "Yes"))),
     "true and false": ("csv", delimited(truth=("FALSE", "TRUE"))),
     **{
@@ -348,3 +349,11 @@ def test_a_file_named_after_its_patient_is_not_named(tmp_path):
     with pytest.raises(InputError, match="file 1 by name, row 2") as error:
         check(save(tmp_path, notes={"path": "each"}))
     assert IDS[0] not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "sections", [{"patients": {"include": ["60 <= weight <= 61"]}}, {"subgroups": ["61 > weight > 60"]}]
+)
+def test_a_chain_of_comparisons_does_not_keep_everyone(tmp_path, sections):
+    with pytest.raises(InputError, match=r"chain of comparisons.*BETWEEN"):
+        check(save(tmp_path, **sections))

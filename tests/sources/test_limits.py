@@ -44,6 +44,7 @@ def huge_cell(file):
         ("early.csv.gz", huge_line(0)),
         ("late.csv.gz", huge_line(5000)),
         ("cells.csv.gz", huge_line(5000, piece='"\n",')),
+        ("lines.csv.gz", huge_line(5000, start='p1,Clinic,2020-01-01,"', piece="\n")),
         ("cell.xlsx", huge_cell),
     ],
 )

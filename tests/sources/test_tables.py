@@ -115,3 +115,11 @@ def test_a_note_is_blank_only_if_all_of_it_is(tmp_path):
     pl.DataFrame({"patient_id": list("abcd"), "text": texts}).write_csv(tmp_path / "n.csv")
     notes = pl.concat(NoteFiles.open(Notes(path=str(tmp_path / "n.csv"), all_pre_treatment=True)).batches())
     assert notes["blank"].to_list() == [False, False, True, True]
+
+
+def test_a_gzip_file_that_is_cut_anywhere_or_fails_its_checksum_is_refused(tmp_path):
+    whole = gzip.compress(CLEAN.encode())
+    for damaged in (*(whole[:cut] for cut in range(1, len(whole))), whole[:-8] + bytes(4) + whole[-4:]):
+        (tmp_path / "t.csv.gz").write_bytes(damaged)
+        with pytest.raises(InputError, match="truncated or damaged gzip"):
+            read(tmp_path / "t.csv.gz")

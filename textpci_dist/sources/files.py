@@ -10,7 +10,8 @@ from textpci_dist.privacy.words import shown_file_name
 from textpci_dist.sources.formats.delimited import Delimited
 from textpci_dist.sources.formats.format import Format
 from textpci_dist.sources.formats.json_lines import JsonLines
-from textpci_dist.sources.formats.typed import Feather, Parquet, Statistical
+from textpci_dist.sources.formats.statistical import Statistical
+from textpci_dist.sources.formats.typed import Feather, Parquet
 from textpci_dist.sources.formats.workbook import Workbook
 from textpci_dist.store.location import Location
 from textpci_dist.study.section import decided

@@ -41,4 +41,9 @@ def joined(table: Table, settings: Patients, names: list[str]) -> Table:
         )
     cells = other.frame.select(*names, ids.alias(ROW))
     added = patients.alias(ROW).to_frame().join(cells, on=ROW, how="left", maintain_order="left").drop(ROW)
-    return replace(table, frame=table.frame.hstack(added), decimal_commas=table.decimal_commas or other.decimal_commas)
+    return replace(
+        table,
+        frame=table.frame.hstack(added),
+        decimal_commas=table.decimal_commas or other.decimal_commas,
+        remarks={**other.remarks, **table.remarks},
+    )

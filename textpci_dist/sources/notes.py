@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +10,7 @@ import polars as pl
 
 from textpci_dist.errors import Faults, InputError
 from textpci_dist.schemas import NOTE, ROW, ROWS_A_FILE
-from textpci_dist.sources.formats.format import MAX_CELL_CHARACTERS, Format
+from textpci_dist.sources.formats.format import MAX_CELL_CHARACTERS, Format, read_ahead
 from textpci_dist.sources.note_index import digests
 from textpci_dist.sources.tables import TableReader, open_tables
 from textpci_dist.sources.text_files import TextFiles
@@ -27,6 +26,7 @@ from textpci_dist.values.rewriting import only_where
 _ROLES = {role: role for role in ("patient", "text", "category", "time", "stored", "author", "line")} | {
     "note": "note_id"
 }
+_DECIDES_THE_CELLS = {"encoding", "sheet", "quotes", "ignore_labels", "missing", "decimal"}
 _LINE_COLUMN = r"(note|text|rpt|report)?[_ ]?line[_ ]?(no|num|number|nbr|seq)?"
 # A longer note in markup is taken to say something, since rendering it is left to the workers.
 _LONGEST_EMPTY_MARKUP = 600
@@ -65,7 +65,7 @@ class NoteFiles:
             (
                 type(reader.format).__name__,
                 reader.format.naming,
-                reader.format.settings.model_dump(include={"encoding", "sheet", "quotes", "missing", "decimal"}),
+                reader.format.settings.model_dump(include=_DECIDES_THE_CELLS),
                 {role: expression.meta.serialize(format="json") for role, expression in roles.items()},
             )
             for reader, roles in self.parts
@@ -89,20 +89,11 @@ class NoteFiles:
         """The notes with the columns of `schemas.NOTE`."""
         count = 0
         for reader, roles in self.parts:
-            for batch in _read_ahead(reader.batches()):
+            for batch in read_ahead(reader.batches()):
                 # A table of events holds notes among its other rows.
                 batch = batch.filter(roles.get("is_note", True))
                 yield _canonical(batch.select(ROW, **roles), count, reader.format, self.spelling)
                 count += len(batch)
-
-
-def _read_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Parse each batch while the last is stored, since a compressed file can be read only in order."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = thread.submit(next, batches, None)
-            yield batch
 
 
 def first_given(*columns: str) -> pl.Expr:

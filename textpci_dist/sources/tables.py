@@ -75,7 +75,9 @@ def read_table(settings: TableFile, columns: Mapping[str, str], faults: Faults |
         raise InputError(f"{settings.path} has a header but no rows.")
     cells = pl.concat(batches, how="vertical_relaxed", rechunk=True)
     has_commas = cells.select(pl.any_horizontal(False, pl.col(pl.String).str.contains(_DECIMAL_COMMA).any())).item()
-    return Table(cells, settings.path, settings, has_commas or any(r.header.separator == ";" for r in readers))
+    has_commas |= any(reader.header.separator == ";" for reader in readers)
+    remarks = {name: remark for reader in readers for name, remark in reader.header.remarks.items()}
+    return Table(cells, settings.path, settings, has_commas, remarks=remarks)
 
 
 def _column_faults(kind: Format, header: Header, columns: Mapping[str, str]) -> list[str]:

@@ -76,11 +76,14 @@ class Wanted:
 def events_in(table: RecordTable, wanted: Wanted) -> pl.DataFrame:
     """The wanted records of one file, with the columns of `EVENTS`. Only those are ever held together."""
     traits = [role for role in _TRAITS if role in table.roles]
-    kept = []
+    # Rows are compared several times faster without the traits that the whole table shares.
+    shared = {role: table.roles[role] for role in traits if not table.roles[role].meta.root_names()}
+    own = {role: expression for role, expression in table.roles.items() if role not in shared}
+    traits, kept = [role for role in traits if role in own], []
     for batch in table.reader.batches():
-        rows = batch.select(ROW, **table.roles)
+        rows = batch.select(ROW, **own)
         # A table has few distinct kinds of record, so the rules see each only once.
-        matched = _matched(rows.select(traits).unique(), table, wanted)
+        matched = _matched(rows.select(traits).unique().with_columns(**shared), table, wanted).drop(list(shared))
         kept.append(
             _reduced(
                 rows.join(matched, on=traits, nulls_equal=True)

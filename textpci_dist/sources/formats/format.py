@@ -1,14 +1,12 @@
 """What every kind of table file supplies."""
 
-import gzip
 import io
-import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any, Self, TextIO
+from typing import Any, BinaryIO, Self, TypeVar
 
 import polars as pl
 
@@ -22,52 +20,26 @@ from textpci_dist.study.tables import TableFile
 MAX_CELL_CHARACTERS = 10_000_000
 MAX_ROW_CHARACTERS = 25_000_000
 BATCH_CHARACTERS = 32_000_000
-BATCH_ROWS = 100_000
+BATCH_ROWS, NARROW_BATCH_ROWS = 100_000, 500_000
 # What Python spends on a string, which dominates in a wide table of numbers.
 CELL_OVERHEAD = 50
-_RUN_CHARACTERS = 1 << 16
+Part = TypeVar("Part")
 
 
 class EncodingError(InputError):
     """`problem` says which file is not in the encoding, and `how` where to name another."""
 
-    def __init__(self, problem: str, how: str = "Set `encoding` in this table's section of the study") -> None:
-        super().__init__(f'{problem} {how}: Excel writes "cp1252" for CSV and "utf-16" for Unicode text.')
-        self.problem = problem
+    def __init__(
+        self,
+        problem: str,
+        how: str = "Set `encoding` in this table's section of the study",
+        usual: str = 'Excel writes "cp1252" for CSV and "utf-16" for Unicode text',
+    ) -> None:
+        super().__init__(f"{problem} {how}: {usual}.")
+        self.problem, self._advice = problem, (how, usual)
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return type(self), (self.problem,)
-
-
-class Lines:
-    """The lines of some streams in turn, which follow `above` others in their file.
-
-    It refuses to read much more than `limit` characters between two calls of `end_row`.
-    """
-
-    def __init__(self, streams: Sequence[TextIO], name: str, limit: int, above: int = 0) -> None:
-        self._streams, self._name, self._limit, self._left, self._line = streams, name, limit, limit, above
-
-    def __iter__(self) -> Iterator[str]:
-        return chain.from_iterable(run for text in self._streams for run in self._runs(text))
-
-    def _runs(self, text: TextIO) -> Iterator[list[str]]:
-        """Many lines at a time, since counting each in Python would cost as much as parsing it."""
-        while run := text.read(_RUN_CHARACTERS):
-            run += text.readline(self._limit + 1)
-            *lines, last = io.StringIO(run, newline="")
-            yield lines
-            self._line += len(lines) + 1
-            self._left -= len(run)
-            if len(last) > self._limit or self._left < -_RUN_CHARACTERS:
-                raise InputError(
-                    f"{self._name}, row {self._line}: longer than the limit of {self._limit:,} characters. "
-                    f"A cell may have {MAX_CELL_CHARACTERS:,}."
-                )
-            yield [last]
-
-    def end_row(self) -> None:
-        self._left = self._limit
+    def __reduce__(self) -> tuple[type, tuple[str, ...]]:
+        return type(self), (self.problem, *self._advice)
 
 
 @dataclass(frozen=True)
@@ -127,19 +99,41 @@ class Format(ABC):
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:
-        try:
-            with self.file.stream() as raw:
-                binary = gzip.GzipFile(fileobj=raw) if self.file.name.lower().endswith(".gz") else raw
+        with self.file.stream() as raw, self._unpacked(raw) as binary:
+            try:
                 yield io.TextIOWrapper(binary, encoding=self.settings.encoding, newline="")
-        except UnicodeError:
-            raise EncodingError(f"{self.name} is not {self.settings.encoding.removesuffix('-sig')} text.") from None
-        except (EOFError, gzip.BadGzipFile, zlib.error):
-            raise InputError(f"{self.name} is a truncated or damaged gzip file. Copy or export it again.") from None
+            except UnicodeError:
+                encoding = self.settings.encoding.removesuffix("-sig")
+                raise EncodingError(f"{self.name} is not {encoding} text.") from None
+
+    @contextmanager
+    def _unpacked(self, raw: BinaryIO) -> Iterator[BinaryIO]:
+        if not self.file.name.lower().endswith(".gz"):
+            yield raw
+            return
+        # Arrow unpacks a fifth faster than Python's gzip.
+        from pyarrow import input_stream
+
+        try:
+            yield input_stream(raw, compression="gzip")
+        except OSError:
+            raise InputError(
+                f"{self.name} is a truncated or damaged gzip file, or reading it broke off. Copy or export it again."
+            ) from None
 
     def written(self, number: str) -> str:
         """A cell that the file types as a number, spelled so that it cannot be taken for thousands."""
         padded = f"{number}0" if number[-4:-3] == "." and number[-3:].isdigit() else number
         return padded.replace(".", self.settings.decimal or ".")
+
+
+def read_ahead(parts: Iterator[Part]) -> Generator[Part, None, None]:
+    """Make each part while the last is used, since a compressed file can be read only in order."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, parts, None)
+        while (part := coming.result()) is not None:
+            coming = thread.submit(next, parts, None)
+            yield part
 
 
 def in_batches(numbered_rows: Iterable[tuple[int, list[str]]], columns: Sequence[str]) -> Iterator[pl.DataFrame]:

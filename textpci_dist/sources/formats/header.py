@@ -1,8 +1,8 @@
 """Finding a table's header, above which titles may stand."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 HEADER_SEARCH_ROWS = 50
@@ -18,6 +18,8 @@ class Header:
     separator: str = ""
     sheet: str | None = None
     certain: bool = False
+    # What an error about a column should add, by its key.
+    remarks: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def keys(self) -> dict[str, list[int]]:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from textpci_dist.errors import InputError
-from textpci_dist.sources.formats.format import MAX_CELL_CHARACTERS, Format, Lines, in_batches
+from textpci_dist.sources.formats.format import MAX_CELL_CHARACTERS, Format, in_batches
 from textpci_dist.sources.formats.header import Header, key_of
 
 # Writers leave out the keys of missing values, so one line does not show them all.
@@ -51,9 +51,12 @@ class JsonLines(Format):
         """Each object as its pairs. Numbers stay text, so that a long id keeps every digit."""
         decoder = json.JSONDecoder(object_pairs_hook=list, parse_float=self.written, parse_int=str, parse_constant=str)
         with self.text() as text:
-            lines = Lines([text], self.name, _MAX_LINE)
-            for line, content in enumerate(lines, 1):
-                lines.end_row()
+            for line, content in enumerate(iter(lambda: text.readline(_MAX_LINE + 1), ""), 1):
+                if len(content) > _MAX_LINE:
+                    raise InputError(
+                        f"{self.name}, row {line}: longer than the limit of {_MAX_LINE:,} characters. "
+                        f"A cell may have {MAX_CELL_CHARACTERS:,}."
+                    )
                 if not (content := content.strip()):
                     continue
                 try:

@@ -1,24 +1,23 @@
-"""Files whose columns keep their types: Parquet, Feather, and those of SAS, Stata and SPSS."""
+"""Files whose columns keep their types: what they share, and Parquet and Feather."""
 
-import io
 import math
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import polars as pl
 
 from textpci_dist.errors import InputError
 from textpci_dist.schemas import ROW
-from textpci_dist.sources.formats.format import MAX_CELL_CHARACTERS, Format
+from textpci_dist.sources.formats.format import MAX_CELL_CHARACTERS, NARROW_BATCH_ROWS, Format
 from textpci_dist.sources.formats.header import Header
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-BATCH_ROWS, NARROW_BATCH_ROWS = 8192, 500_000
+BATCH_ROWS = 8192
 # Text seldom packs twentyfold. A block that packs far better, and is this large, holds a cell past the limit.
 _MAX_PACKING, _LARGE_BLOCK_BYTES = 200, 400_000_000
 
@@ -130,35 +129,6 @@ class Feather(Typed):
         with self.file.open() as raw:
             table = ipc.open_file(raw)
             yield from map(table.get_batch, range(table.num_record_batches))
-
-
-class Statistical(Typed):
-    """A labelled value reads as its label, so that codes for categories are never taken for amounts."""
-
-    kind = "SAS, Stata or SPSS"
-
-    def _schema(self) -> "pa.Schema":
-        return self._table(row_limit=1).schema
-
-    def _record_batches(self, names: list[str]) -> Iterator["pa.RecordBatch"]:
-        yield from self._table(usecols=names).to_batches(BATCH_ROWS)
-
-    def _table(self, **options: Any) -> "pa.Table":
-        import pyreadstat
-
-        read = getattr(pyreadstat, f"read_{self.file.name.lower().rpartition('.')[2].replace('xpt', 'xport')}")
-        encoding = None if self.settings.encoding == "utf-8-sig" else self.settings.encoding
-        try:
-            frame, about = read(
-                io.BytesIO(self.file.read_bytes()), output_format="polars", encoding=encoding, **options
-            )
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-            raise OSError from error
-        for name, labels in about.variable_value_labels.items():
-            if name in frame.columns:
-                cells = [None if value is None else labels.get(value, str(value)) for value in frame[name]]
-                frame = frame.with_columns(pl.Series(name, cells, pl.String))
-        return frame.to_arrow()
 
 
 def _is_plain(kind: "pa.DataType") -> bool:

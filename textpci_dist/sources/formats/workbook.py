@@ -83,8 +83,7 @@ class Workbook(Format):
             return "" if value is None else str(value)
         if not float(value).is_integer():
             return self.written(repr(value))
-        # A format of zeros is how Excel shows an id's leading zeros.
-        return str(int(value)).zfill(len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0)
+        return str(int(value)).zfill(_digits_shown(cell))
 
     def _refuse_oversized(self, archive: zipfile.ZipFile) -> None:
         """Before any parser holds a cell, which may unpack to a thousand times its size."""
@@ -119,6 +118,15 @@ class Workbook(Format):
             raise InputError(
                 f"{self.name} is not a whole xlsx file, or has a password. Save it again as xlsx or CSV, without one."
             ) from None
+
+
+def _digits_shown(cell: Any) -> int:
+    """A format of zeros is how Excel shows an id's leading zeros."""
+    try:
+        return len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0
+    except IndexError:
+        # Some programs number the styles of their cells, and then write none.
+        return 0
 
 
 def _damage(value: Any, dates: set[type]) -> str | None:
