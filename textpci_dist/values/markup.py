@@ -5,10 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from textpci_dist.values.html_tags import ATTRIBUTES, with_text_escaped, without_unseen_parts
 from textpci_dist.values.rewriting import only_where, rewritten
 
 _RTF = r"^\s*\{\\rtf"
-_BLOCK_TAG = r"(?i)<(?:/(?:p|div|body|html|t[dr]|li|h[1-6]|pre)\s*>|(?:br|p|div)(?:\s[^<>]*)?/?>)"
+_BLOCK_TAG = rf"(?i)<(?:/(?:p|div|body|html|t[dr]|li|h[1-6]|pre)\s*>|(?:br|p|div){ATTRIBUTES}>)"
 _INLINE_HTML = (
     r"(?i)</(?:span|font|[biu]|strong|em|a|su[bp])\s*>|&(?:nbsp|lt|gt|amp|quot|apos|#\d{1,6}|#x[\da-f]{1,5});"
 )
@@ -43,8 +44,10 @@ def _rendered(note: str, is_rtf: bool, has_blocks: bool) -> str:
     if is_rtf:
         # RTF writes a character outside the basic plane as two halves.
         return rtf_to_text(note, errors="replace").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if has_blocks:
+        return get_text(f"<div>{with_text_escaped(without_unseen_parts(note))}</div>", _html_settings())
     # Text with only an entity or a bold word still means its line breaks.
-    return get_text(note if has_blocks else f"<pre>{note}</pre>", _html_settings())
+    return get_text(f"<pre>{with_text_escaped(note)}</pre>", _html_settings())
 
 
 @cache
