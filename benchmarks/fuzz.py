@@ -29,6 +29,21 @@ PIECES = [
     *("grade ", "pT3N1 ", "possible ", "a", "A", "Ab ", "FEVER", "é", "1", "1) ", "- ", "#", "[**", "___", "@"),
     *(" ", "\n", "\r", "\t", ",", ";", ":", ".", "(", ")", '"', "|", "\\n", "\\", "{", "}", "[", "&lt;"),
     *("<p>", "</p>", "<div>", "<br ", "<ul><li>", "<table><tr><td>", "<!--", "\\par ", "\\'e9", "\\u233?"),
+    *(
+        "<",
+        "<b x=1 ",
+        "<p a='",
+        "<script>",
+        "<title>",
+        "&",
+        "Gleason ",
+        "3+4",
+        "primary pattern ",
+        "BP ",
+        "1,000",
+        "1/",
+    ),
+    *("pain on ", " to ", "her son ", "he has ", "CARDIAC HISTORY:\n", "1. a\n"),
 ]
 OPENINGS = ["", "", "", "<p>", r"{\rtf1 ", "id,text\n1,", '{"id": 1, "text": "']
 # Linear time gives 4, and quadratic 16.

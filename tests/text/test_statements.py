@@ -62,6 +62,16 @@ NOTES = [
     "Allergies: ~penicillin.\nHe is allergic to ~codeine.",
     "Received in formalin, labeled ~left ~ovary: +teratoma. The ~capsule is inked.",
     "+Stable.\nElectronically signed by ~Okafor\n~Reyes, M.D. +Jaundice persists.",
+    "He is ~seizure free with +epilepsy drugs. She didnt have ~chills, and won't take ~insulin.",
+    "Family History:\n1. ~Stroke.\n2) Sister: ~lupus\n3. ~Myeloma.\nHas +gout",
+    "Family history:\n~Stroke\n~Lupus\n~Myeloma\nSocial history: +smokes",
+    "Allergies: none\n1. +Hypertension",
+    "Has +asthma, and there is ~gout on his mother's side. On the paternal side there is ~lupus.",
+    "His sister apparently also had ~melanoma. His wife recently noticed +tremor.",
+    "His mother is frail. He says she has ~dementia.",
+    "Her son came too. He says she has +dementia.",
+    "It was not possible to pass the +stricture. It was not possible to identify ~tumor.",
+    "Surgery could be needed and would remove the +polyp.",
 ]
 
 
@@ -133,6 +143,10 @@ def test_counting_words_and_pairs():
         ("No grade 4 features. Her mother had stage 3 cancer.", {"grade (highest)": None, "stage (highest)": None}),
         ("Has MS and hepatitis C, 1p19q loss. Cassette B12 x3.", {"ms": 1, "hepatitis-c": 1, "1p19q": 1, "x3": None}),
         ("This may be pneumonia, with effusion.", {"possible-pneumonia": 1, "pneumonia": None, "effusion": 1}),
+        ("This might be due to gout.", {"possible-gout": 1, "gout": None}),
+        ("A mass with suspicious calcification.", {"mass": 1, "possible-calcification": 1, "calcification": None}),
+        ("Less likely, it is lupus. Gout is less likely.", {"possible-lupus": 1, "lupus": None, "gout": None}),
+        ("Rest may be best for the sciatica and would help the gout.", {"sciatica": 1, "gout": 1}),
         ("A non-smoker, HER2-negative. Both sinuses.", {"non-smoker": 1, "her2-negative": 1, "sinus": 1}),
     ],
 )

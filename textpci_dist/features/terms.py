@@ -20,7 +20,8 @@ from textpci_dist.store.keys import Code, code_of, fingerprint
 from textpci_dist.store.pieces import Piece
 from textpci_dist.study.reading import TermSettings
 from textpci_dist.text.entities import EntityLemmas, missing_pipeline, pipeline_revision
-from textpci_dist.text.stated_values import POSITIVE_COUNT
+from textpci_dist.text.measurements import DIASTOLIC, SHORT_LABELS, SYSTOLIC
+from textpci_dist.text.stated_values import MEAN, POSITIVE_COUNT
 from textpci_dist.text.statements import sentences_of, statements
 from textpci_dist.text.terms import POSSIBLE, count_terms
 from textpci_dist.text.words import Vocabulary
@@ -134,5 +135,9 @@ def _pattern(term: str, synonyms: Mapping[str, str]) -> str:
 
     if term.startswith(POSITIVE_COUNT):
         return r"(?i)\w+ (?:out )?of \w+"
-    words = re.findall(r"\w+", re.sub(r"( severity)? \(\w+\)$", "", term.removeprefix(POSSIBLE)))
-    return r"(?i)\b" + r"[\W_]+".join(f"(?:{spellings(word)})" for word in words) + r"\b"
+    if term.startswith((SYSTOLIC + MEAN, DIASTOLIC + MEAN)):
+        return r"(?i)(?:bp|pressure)\D*\d+ ?(?:/|of|over) ?\d+|(?:sys|dia)stolic pressure"
+    label = re.sub(r"( severity)? \(\w+\)$", "", term.removeprefix(POSSIBLE))
+    in_full = r"[\W_]+".join(f"(?:{spellings(word)})" for word in re.findall(r"\w+", label))
+    short = "".join(rf"|\b{short}\b:? ?\d+" for short, long in SHORT_LABELS.items() if term == long + MEAN)
+    return rf"(?i:\b{in_full}\b){short}"

@@ -32,6 +32,7 @@ _ITEM = f"(?:{_WORD} ){{0,25}}{_WORD}"
 _SHORT_ITEM = f"(?:{_WORD} ){{0,5}}{_WORD}"
 _NO_NOUN = "|".join(sections("cues")["never the subject of negative"])
 _NO_FINDING = "|".join(sections("cues")["never the noun after negative"])
+_AFTER_FREE = "on|since|for|today|until|with|without|and|but|at|after|in|over|during|while|when|now|this|throughout|as"
 _GROUP = re.compile(r"(?<!\\)\((?!\?)")
 
 _RESPELLINGS: Rules = [
@@ -41,26 +42,47 @@ _RESPELLINGS: Rules = [
     Given(
         "(?i)negative|free",
         [
-            (r"(?i)(\w)-(negative|free)(?-u:\b)", "${1}_${2}"),
-            (r"(?i)(\w) (free)( (?:on|since|for|today|until))(?-u:\b)", "${1}_${2}${3}"),
-            (r"(?i)(\w) (negative \pL)", "${1}_${2}"),
-            (rf"(?i){EDGE}(?P<before>{_NO_NOUN})_(?P<cue>negative)", "${before} ${cue}"),
+            (rf"(?i){EDGE}-(negative|free){EDGE}", "_${1}"),
+            Given("(?i)free", [(rf"(?i){EDGE} (free (?:{_AFTER_FREE})){EDGE}", "_${1}")]),
+            (rf"(?i){EDGE} (negative \pL)", "_${1}"),
+            (rf"(?i){EDGE}(?P<before>{_NO_NOUN})_(?P<cue>negative|free)", "${before} ${cue}"),
             (rf"(?i)_(negative (?:{_NO_FINDING})){EDGE}", " ${1}"),
         ],
     ),
     # Answers, signs and empty boxes.
     (
-        rf"(?im)[:?-] *(?:(?:no|n|nil|never|denies|neg|0) *([,;.]|$)|(?:none|n/a|not applicable){EDGE})",
-        _BACKWARD + "${1}",
+        rf"(?im)[:?-] *(?:(?:no|n|nil|never|denies|neg) *([,;.]|$)|0 *(;|[,.](?:\D|$)|$)"
+        rf"|(?:none|n/a|not applicable){EDGE})",
+        _BACKWARD + "${1}${2}",
     ),
     (r" ?[(\[][-−–][)\]]", _BACKWARD),
     (r"(?:\[ ?\]|☐)[^\n\[☐☑☒]*", " "),
     Given("(?i)-ve ", [(r"(?i)(^|\s)-ve ", " negative ")]),
     (r"(?im), ((?:now |since )?(?:resolved|ruled out|excluded|negative|absent|cleared)) *([,;.]|$)", " is ${1}${2}"),
+    Given(
+        "(?i)possible to",
+        [(r"(?i)not possible to (?:see|identify|find|detect|demonstrate|visuali[sz]e|confirm)", "cannot see")],
+    ),
     # A count of none denies its whole clause.
     (rf"(?i){EDGE}(?:0|zero|none) (?:out )?of (?:the )?\w+{_IN_CLAUSE}*", _BACKWARD),
     # "No change in" denies only the change, unless a list follows.
     (r"(?i)(no changes? in [^,\n]{1,40}),((?: [^\n;]*)? or )", "${1}\nno${2}"),
+]
+# After "her brother", "he" cannot be the patient, in that sentence or the next.
+_PRONOUNS_OF_RELATIVES: Rules = [
+    Given(
+        relative,
+        [
+            (
+                rf"({relative}[^\n]*?(?:\n[^\n]*?)??){EDGE}{pronoun}( (?:\w+ly |also )?(?:has|had|is|was|died){EDGE})",
+                "${1}relative${2}",
+            )
+        ],
+    )
+    for relative, pronoun in [
+        (rf"(?i:{EDGE}her (?:[a-z]+ )?(?:father|dad|brother|son|uncle|husband|grandfather){EDGE})", "[Hh]e"),
+        (rf"(?i:{EDGE}his (?:[a-z]+ )?(?:mother|mom|mum|sister|daughter|aunt|wife|grandmother){EDGE})", "[Ss]he"),
+    ]
 ]
 _SCOPES: Rules = [
     # A cue in brackets reaches no further.
@@ -77,7 +99,8 @@ _SCOPES: Rules = [
 
 def affirmed(text: pl.Series, *, only_negation: bool = False) -> pl.Series:
     """The text, with a line break in place of each part that is not affirmed. A hedged part's line begins `HEDGED`."""
-    return rewritten(text, (*_RESPELLINGS, *_marks(only_negation), *_SCOPES))
+    pronouns = () if only_negation else _PRONOUNS_OF_RELATIVES
+    return rewritten(text, (*_RESPELLINGS, *pronouns, *_marks(only_negation), *_SCOPES))
 
 
 def has_cue(phrase: str) -> bool:

@@ -23,9 +23,12 @@ _SENTENCE_END = r"[.!?]+[\"')\]]* +|\t| *[•·▪◦●] *| \(?\d{1,2}\) "
 _LIST_MARK = r"\n(?:(?:#+|\(?\d{1,2}[.)]|\(?[A-Za-z]\)) +|[-*]+ *([^\d\s]))"
 _INLINE_LABEL = r"([a-z0-9,;)]) ([A-Z][A-Za-z/&-]*(?: [A-Za-z/&-]+){0,3}:)"
 _RELATIVE = r"(?:(?:maternal|paternal) )?(?:mother|father|sister|brother|sibling|aunt|uncle|grand(?:mother|father))s?"
+_NUMBERED = r"\(?\d{1,2}[.)] .*"
+# Short lines with no list marks are known to be the family's only when the next heading closes them.
+_FAMILY_LINES = r"(?im)^(?:family (?:medical )?(?:history|hx)|fhx?):\n(?:[^\n:]{1,30}\n){2,8}([a-z][a-z /&]*:)"
 _FIELD_OF_OTHERS = (
     rf"(?im)^(?:family (?:medical )?(?:history|hx)|fhx?|(?:drug |medication |known )?allergies){EDGE} *(?::\s*|\n)"
-    rf"[^\n:]*$(?:\n[-*•·].*)*|^(?:[-*•·] ?)?{_RELATIVE} ?(?::|- ).*"
+    rf"(?:{_NUMBERED}(?:\n{_NUMBERED})*|[^\n:]*$(?:\n[-*•·].*)*)|^(?:[-*•·] ?)?{_RELATIVE} ?(?::|- ).*"
 )
 _SIGNATURE = (
     rf"{EDGE}(?i:electronically (?:signed|verified|reviewed)"
@@ -51,6 +54,8 @@ _SPLITTING: Rules = [
     Given(r"(?i)no\.? ?#?\d", [(_NUMBER_SIGN, "${1}number ${2}")]),
     (f"{_ABBREVIATION}|{_FALSE_STOP}", "${1}${2} "),
     (_GENUS, "${1} ${2}"),
+    # The number in "(Gleason 8) " is no list mark.
+    (r"(\([A-Za-z][^()\n]* [0-9][0-9]?)\) ", "${1} ) "),
     (_SENTENCE_END, "\n"),
     (_INLINE_LABEL, "${1}\n${2}"),
     (r"[^\S\n]*\n\s*", "\n"),
@@ -75,7 +80,7 @@ def _cut(notes: pl.Series) -> pl.Series:
 
 def drop_family_and_allergy_fields(text: pl.Series) -> pl.Series:
     """Drop such a heading with its paragraph, before that is cut into sentences."""
-    return text.str.replace_all(_FIELD_OF_OTHERS, "")
+    return text.str.replace_all(_FAMILY_LINES, "${1}").str.replace_all(_FIELD_OF_OTHERS, "")
 
 
 def trim(text: pl.Series, sentences: int) -> pl.Series:

@@ -20,10 +20,9 @@ _RULES: Rules = [
     Given(
         rf"{EDGE}{_SCALE}[: =]",
         [
-            *(
-                (rf"{EDGE}({_SCALE}[: ]+)(?i:{numeral})([A-Ca-c]?){EDGE}", f"${{1}}{n}${{2}}")
-                for numeral, n in _NUMERALS.items()
-            ),
+            # One search marks every numeral, since a mark is found far faster than a scale.
+            (rf"{EDGE}({_SCALE}[: ]+)((?i:{'|'.join(_NUMERALS)}))([A-Ca-c]?){EDGE}", "${1}\x01${2}\x01${3}"),
+            Given("\x01", [(f"\x01(?i:{numeral})\x01", str(n)) for numeral, n in _NUMERALS.items()]),
             (rf"{EDGE}({_SCALE}) ?[:=] ?(?:{_SCALE} )?(\d)", "${1} ${2}"),
         ],
     ),

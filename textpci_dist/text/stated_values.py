@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from textpci_dist.text.measurements import measurements
 from textpci_dist.text.sentences import EDGE
 from textpci_dist.text.shorthand import SCALES
 from textpci_dist.text.words import Vocabulary
@@ -11,26 +12,16 @@ HIGHEST, MEAN = " (highest)", " (mean)"
 POSITIVE_COUNT = "count positive"
 # Unicode classes with a limit would make the search ten times slower.
 _NAME = EDGE + "[A-Za-z][A-Za-z0-9]+"
-_NUMBER = r"[0-9]{1,4}(?:\.[0-9]+)?"
-# Up to two words and their number. What follows is caught so that dates, ranges and lists of sizes can be left out.
-_LABELLED = (
-    rf"(?:({_NAME}) )?({_NAME}) ?(?:[:=]|(?i: is| was| of| at| measures| measuring))? ?[~<>]? ({_NUMBER})"
-    r"([/:-][0-9]| ?(?i:[cm]m )?[xX×] ?[0-9]|[a-zA-Z0-9]*)"
-)
 _TNM = rf"{EDGE}(p[TNM])([0-4]){EDGE}"
 _WORDS = "zero|one|two|three|four|five|six|seven|eight|nine"
 _COUNT = rf"(?i){EDGE}(\d\d?|none|{_WORDS}) (?:\(\d+\) )?(?:out )?of (\d\d?|[a-z-]+)"
+_RATING = (
+    rf"(?i)(?:{SCALES}|page|score|pain|strength)(?::| is| was)? \d+ of|\d+ of \d+ (?:pain|strength|systolic|murmur)"
+)
 _COUNTED = r"(?i)positive|involv|metasta|carcinoma|malignan|tumou?r|grew|growing|abnormal|negative"
 _NUMBER_WORDS = {word: str(number) for number, word in enumerate(_WORDS.split("|"))} | {"none": "0"}
 _SEVERITIES = {"trace": 0.5, "minimal": 0.5, "mild": 1, "moderate": 2, "marked": 3, "severe": 3}
 _SEVERITY = rf"(?i){EDGE}({'|'.join(_SEVERITIES)})(?:ly)?"
-# These name a quantity only together with the word before them.
-_GENERIC = ("score", "index", "rate", "count", "fraction", "level", "size", "pressure", "ratio", "status", "time")
-# After these, a number names or counts something, and measures nothing.
-_NO_QUANTITY = (
-    r"^(?:type|part|level|station|chromosome|room|bed|figure|image|series|version|edition|case|diagnosis|follow|left"
-    r"|right|summary|description|[ivx]+|.*(?:ly|ed|ing))$"
-)
 
 
 def stated_values(sentences: pl.Series, affirmed: pl.Series, vocabulary: Vocabulary) -> pl.DataFrame:
@@ -57,7 +48,7 @@ def _counts(sentences: pl.Series) -> pl.DataFrame:
         .explode("line")
     )
     lines = lines.filter(pl.col("line").str.contains(_COUNTED))
-    found = _matches(lines["line"].str.replace_all(rf"(?i)(?:{SCALES}|page) \d+ of", ""), _COUNT)
+    found = _matches(lines["line"].str.replace_all(_RATING, ""), _COUNT)
     some, total = (
         pl.col(group).str.to_lowercase().replace(_NUMBER_WORDS).cast(pl.Float64, strict=False) for group in "12"
     )
@@ -67,35 +58,18 @@ def _counts(sentences: pl.Series) -> pl.DataFrame:
 
 
 def _measurements(affirmed: pl.Series, vocabulary: Vocabulary) -> pl.DataFrame:
-    found = _matches(affirmed, _LABELLED).filter(
-        ~pl.col("4").str.contains(r"(?i)^(?:[/:-]|\d|st$|nd$|rd$|th$)|[x×] ?\d")
-    )
-    before, label = _terms(found, "1", vocabulary), _terms(found, "2", vocabulary)
-    is_scale = label.str.contains(f"^(?:{SCALES}|score)$")
-    joined = pl.when(label.is_in(_GENERIC) & before.is_not_null()).then(before + " " + label)
-    term = joined.when(~label.str.contains(_NO_QUANTITY)).then(label) + pl.when(is_scale).then(
-        pl.lit(HIGHEST)
-    ).otherwise(pl.lit(MEAN))
-    value = pl.col("3").cast(pl.Float64)
-    is_year = value.is_between(1900, 2300) & ~pl.col("3").str.contains(".", literal=True)
-    return found.filter(~is_year).select("text", term=term, value=value)
+    summary = pl.when("is_scale").then(pl.lit(HIGHEST)).otherwise(pl.lit(MEAN))
+    return measurements(affirmed, vocabulary).select("text", term=pl.col("label") + summary, value="value")
 
 
 def _severities(affirmed: pl.Series, vocabulary: Vocabulary) -> pl.DataFrame:
     """As in "severe aortic stenosis" or "stenosis: severe". The label is the finding's last word, if that is a term."""
     ahead = _matches(affirmed, rf"{_SEVERITY} ({_NAME})(?: ({_NAME}))?")
     behind = _matches(affirmed, rf"({_NAME})(?:: | is | was ){_SEVERITY}{EDGE}")
-    first, second = (_terms(ahead, group, vocabulary) for group in "23")
+    first, second = (pl.lit(vocabulary.terms_in(ahead[group])) for group in "23")
     found = [
         ahead.select("text", term=pl.when(first.is_not_null()).then(pl.coalesce(second, first)), word="1"),
-        behind.select("text", term=_terms(behind, "1", vocabulary), word="2"),
+        behind.select("text", term=vocabulary.terms_in(behind["1"]), word="2"),
     ]
     value = pl.col("word").str.to_lowercase().replace_strict(_SEVERITIES, default=None, return_dtype=pl.Float64)
     return pl.concat(found).select("text", term=pl.col("term") + " severity" + HIGHEST, value=value)
-
-
-def _terms(found: pl.DataFrame, group: str, vocabulary: Vocabulary) -> pl.Expr:
-    words = found[group].drop_nulls().unique()
-    return pl.col(group).replace_strict(
-        words, vocabulary.terms(words.str.to_lowercase()), default=None, return_dtype=pl.String
-    )

@@ -5,6 +5,7 @@ import polars as pl
 from textpci_dist.study.reading import TermSettings
 from textpci_dist.text import negation, sentences
 from textpci_dist.text.cleaning import clean
+from textpci_dist.text.gleason import with_gleason_sums
 from textpci_dist.text.shorthand import in_one_spelling
 
 HEDGED_LINE = f"(?m)^{pl.escape_regex(negation.HEDGED)}.*"
@@ -13,7 +14,7 @@ HEDGED_LINE = f"(?m)^{pl.escape_regex(negation.HEDGED)}.*"
 def sentences_of(notes: pl.Series, settings: TermSettings) -> pl.Series:
     """Each note's sentences about the patient, one a line."""
     # The later steps join compounds by an underscore.
-    text = in_one_spelling(clean(notes).str.replace_all("_", " ", literal=True))
+    text = in_one_spelling(with_gleason_sums(clean(notes).str.replace_all("_", " ", literal=True)))
     if settings.negation == "scope":
         text = sentences.drop_family_and_allergy_fields(text)
     text = sentences.trim(sentences.split_sentences(text), settings.trim_sentences)

@@ -51,6 +51,12 @@ class Vocabulary:
             words.to_frame().select(pl.when(counts).then(term.str.strip_suffix("_").str.replace("_", "-"))).to_series()
         )
 
+    def terms_in(self, words: pl.Series) -> pl.Series:
+        """As `terms`, for words in any letter case, of which few are distinct."""
+        distinct = words.drop_nulls().unique()
+        terms = self.terms(distinct.str.to_lowercase())
+        return words.replace_strict(distinct, terms, default=None, return_dtype=pl.String)
+
     def term_named(self, name: str) -> str:
         """The term that a study means by this word or pair of words."""
         if name.endswith(")"):
