@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import polars as pl
 
@@ -16,6 +17,7 @@ from textpci_dist.cohort.conditions import satisfies
 from textpci_dist.cohort.design_checks import design_checks
 from textpci_dist.errors import Faults
 from textpci_dist.estimation import Estimation
+from textpci_dist.features.english import EnglishRules, require_english, stored_text
 from textpci_dist.features.feature import Feature, Measured
 from textpci_dist.features.scoring import Prompts
 from textpci_dist.report.folder import refuse_outputs_as_inputs
@@ -88,6 +90,10 @@ class Prepared:
             for name, table in (named for some in own for named in some.items()):
                 tables.setdefault(name, []).append(table.with_columns(comparison=pl.lit(task.comparison.name)))
         return {name: pl.concat(frames).unique(maintain_order=True) for name, frames in tables.items()}
+
+    def english_rules(self) -> list[EnglishRules]:
+        features = features_of(self.study, [task for task, _ in self.cohorts])
+        return [use for own in features.values() for feature in own for use in feature.english_rules(self.base)]
 
     def require_unchanged_inputs(self) -> None:
         for file in (file for files in self.inputs.values() for file in files):
@@ -178,6 +184,7 @@ def before_labelling(
             prepared = enrol(draft, tasks, table, corpus.index())
     if "text" in stages:
         with workspace.timing("text"):
+            require_english(prepared.english_rules(), partial(stored_text, corpus))
             measured = {
                 name: [
                     feature.measure(prepared.base, corpus, pinned, workspace)

@@ -9,6 +9,7 @@ import polars as pl
 
 from textpci_dist import ingest, pipeline
 from textpci_dist.cohort.cohort import Cohort
+from textpci_dist.features.english import require_english
 from textpci_dist.features.feature import Cost
 from textpci_dist.results import Results
 from textpci_dist.sources.note_index import digests, note_index, with_text
@@ -57,7 +58,9 @@ def check(study: str | os.PathLike[str]) -> Checked:
         feature.check_models(faults)
     if table:
         with faults.noting():
-            return _describe(pipeline.enrol(draft, tasks, table, index))
+            prepared = pipeline.enrol(draft, tasks, table, index)
+            require_english(prepared.english_rules(), partial(_with_text, prepared))
+            return _describe(prepared)
     raise faults.error(file.name)
 
 
@@ -88,7 +91,10 @@ def _sampled(prepared: pipeline.Prepared, index: pl.DataFrame) -> pl.DataFrame:
     sizes = sizes.sort(digests(sizes["patient"])).filter(
         pl.col("length").cum_sum() - pl.col("length") < SAMPLE_CHARACTERS
     )
-    index = index.join(sizes, on="patient", how="semi")
+    return _with_text(prepared, index.join(sizes, on="patient", how="semi"))
+
+
+def _with_text(prepared: pipeline.Prepared, index: pl.DataFrame) -> pl.DataFrame:
     wanted = (index["parts"].explode() if "parts" in index else index["note"]).implode()
     batches = ingest.open_notes(prepared.study).batches()
     return with_text(

@@ -12,6 +12,7 @@ from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.cohort.streams import by_stream
 from textpci_dist.errors import Faults
 from textpci_dist.features import scoring
+from textpci_dist.features.english import EnglishRules
 from textpci_dist.features.feature import Cost, Feature, Measured, TextSampler
 from textpci_dist.features.passages import passages_in_memory, passages_of
 from textpci_dist.labelling.models import Model, check_name
@@ -51,6 +52,16 @@ class ConditionScores(Feature):
             with faults.noting():
                 if stream.model:
                     check_name(stream.model, stream.backend)
+
+    def english_rules(self, base: Cohort) -> list[EnglishRules]:
+        instead = (
+            "give a `model` that knows their language, with no `pattern` and no sign that names a stage or a grade."
+        )
+        return [
+            EnglishRules(name, by_stream(base.note_index, {name: self.streams[name]}).drop("stream"), instead)
+            for name, readings in self.readings.by_stream.items()
+            if any(reading.has_english_rules for reading in readings)
+        ]
 
     def costs(self, base: Cohort, patients: pl.Series, with_text: TextSampler) -> list[Cost]:
         index, costs = by_stream(base.note_index, self.streams), []

@@ -9,6 +9,7 @@ import polars as pl
 from textpci_dist.checks import Diagnostic
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import Faults
+from textpci_dist.features.english import EnglishRules
 from textpci_dist.features.scoring import Prompts
 from textpci_dist.results import Results
 from textpci_dist.sample import Sample
@@ -76,6 +77,10 @@ class Feature(ABC):
     @abstractmethod
     def keep_eligible(self, cohort: Cohort) -> Cohort:
         """Keep the notes that it reads, and the patients who have those that it needs."""
+
+    def english_rules(self, base: Cohort) -> list[EnglishRules]:
+        """Where it reads the notes by rules that hold only for English."""
+        return []
 
     def costs(self, base: Cohort, patients: pl.Series, with_text: TextSampler) -> list[Cost]:
         return []

@@ -52,6 +52,11 @@ class Reading:
             asked |= {Question(statement, SIGN_PROMPT, limit): is_for for statement in statements}
         return asked
 
+    @property
+    def has_english_rules(self) -> bool:
+        """A pattern, and a stage or grade that a sign names, count only where the rules find no negation."""
+        return bool(self.reader.pattern) or any(map(_codes, self.questions))
+
     def passages(self, streams: pl.Series) -> pl.Series:
         """From lists of cleaned notes, oldest first, to lists of passages. A list is empty if nothing matches."""
         names, settings = (self.condition.name, *self.condition.synonyms), self.settings
@@ -90,15 +95,20 @@ class Reading:
         return score, supporting if in_favour >= against else opposing
 
 
-def _stating(question: Question, passages: pl.Series) -> dict[str, float]:
-    """The passages that affirm a stage or grade which the sign names. Small models doubt that "pT3" is "pT3 or pT4"."""
+def _codes(question: Question) -> list[str]:
+    """A pattern for each stage or grade that a sign affirms."""
     sign = in_one_spelling(pl.Series([question.condition])).item()
     codes = [
         f"{label} ?{number}"
         for label, numbers in re.findall(rf"(?i)\b(p[TNM]|{SCALES}) ?(\d(?:(?:, | or )\d)*)\b", sign)
         for number in re.findall(r"\d", numbers)
     ]
-    if question.template != SIGN_PROMPT or not codes or negation.has_cue(sign):
+    return codes if codes and question.template == SIGN_PROMPT and not negation.has_cue(sign) else []
+
+
+def _stating(question: Question, passages: pl.Series) -> dict[str, float]:
+    """The passages that affirm a stage or grade which the sign names. Small models doubt that "pT3" is "pT3 or pT4"."""
+    if not (codes := _codes(question)):
         return {}
     stated = matching_statements(passages, rf"\b(?:{'|'.join(codes)})[a-d]?\b").is_not_null()
     return dict.fromkeys(passages.filter(stated), 1.0)

@@ -14,6 +14,7 @@ from textpci_dist.checks import Check, Diagnostic
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.cohort.streams import keep_categories
 from textpci_dist.errors import Faults
+from textpci_dist.features.english import EnglishRules
 from textpci_dist.features.feature import Feature, Measured
 from textpci_dist.features.terms import SpacyModel, TermCounts, extract_terms, find_spacy_model
 from textpci_dist.privacy.words import masked
@@ -49,6 +50,12 @@ class NoteTerms(Feature):
     def keep_eligible(self, cohort: Cohort) -> Cohort:
         cohort = keep_categories(cohort, self.settings.categories)
         return cohort.keep_patients_with(cohort.note_index, "Has a pre-treatment note")
+
+    def english_rules(self, base: Cohort) -> list[EnglishRules]:
+        if self.settings.negation == "none":
+            return []
+        instead = 'set `confounders.negation = "none"`, which counts a word whether it is affirmed or denied.'
+        return [EnglishRules("discovery", keep_categories(base, self.settings.categories).note_index, instead)]
 
     def find_models(self, workspace: Workspace, *, will_label: bool) -> dict[str, SpacyModel]:
         uses_spacy = self.settings.extractor == "scispacy"
