@@ -43,6 +43,8 @@ def values_of(note):
         ("Temp is 38.9 now.", {"temp": 38.9}),
         ("Heart Rate: 104", {"heart rate": 104}),
         ("HR 96, K 5.9, WBC-14.2", {"heart rate": 96, "potassium": 5.9, "wbc": 14.2}),
+        ("A labeling index of 7.5% is calculated.", {"labeling index": 7.5}),
+        ("Anaplastic/grade III.", {"grade": 3}),
         ("T score of -2.7.", {"score": -2.7}),
         ("CA 125 was 340. Ki-67 20%.", {"ca125": 340, "ki67": 20}),
         ("Breslow thickness: 0.9 mm.", {"thickness": 0.9}),

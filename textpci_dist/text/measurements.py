@@ -175,7 +175,7 @@ def _is_a_measurement() -> pl.Expr:
     is_dose = after.str.contains(r"^ ?(?:mg|mcg|meq|units|iu)(?:$|[^a-z/%]|/$|/day)") & ~after.str.contains(" per d?l")
     is_a_moment = link.str.ends_with(" at ") & after.str.contains(r"^(?: was| is|:) ")
     return pl.all_horizontal(
-        ~is_shared,
+        ~is_shared | pl.col("is_scale"),
         ~is_a_moment,
         ~link.str.contains(" in the (?:[a-z]+ )?$") | _is_a_decade(),
         _UNDER.is_null() | ((pl.col("is_scale") | is_rated) & (_VALUE <= _UNDER)),

@@ -55,7 +55,7 @@ _SPLITTING: Rules = [
     (f"{_ABBREVIATION}|{_FALSE_STOP}", "${1}${2} "),
     (_GENUS, "${1} ${2}"),
     # The number in "(Gleason 8) " is no list mark.
-    (r"(\([A-Za-z][^()\n]* [0-9][0-9]?)\) ", "${1} ) "),
+    (r"(Gleason [0-9][0-9]?)\) ", "${1} ) "),
     (_SENTENCE_END, "\n"),
     (_INLINE_LABEL, "${1}\n${2}"),
     (r"[^\S\n]*\n\s*", "\n"),
