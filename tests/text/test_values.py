@@ -53,6 +53,15 @@ def values_of(note):
         ("Pain on waking was 7 out of 10.", {"pain": 7}),
         ("The pain is dull, and is rated at 3/10.", {"pain": 3}),
         ("Scans show a rounded 3 cm liver mass.", {"mass": 3}),
+        ("Troponin I level is 0.4 ng/mL.", {"troponin level": 0.4}),
+        ("Her thyrotropin (TSH) level was 6.1.", {"thyrotropin level": 6.1}),
+        ("A sodium concentration of 131 mmol/L.", {"sodium concentration": 131}),
+        ("Platelet count 96 × 109/L.", {"platelet count": 96}),
+        ("She arrived febrile (38.7 °C).", {"temperature": 38.7}),
+        ("Overnight he desaturated to 84%.", {"oxygen saturation": 84}),
+        ("Pulse is slow at 46.", {"pulse": 46}),
+        ("Angiography found a 75% proximal stenosis.", {"stenosis": 75}),
+        ("Pulse stayed at 130 despite 2 L of saline.", {"pulse": 130}),
     ],
 )
 def test_a_stated_value_is_read(note, expected):
@@ -86,6 +95,11 @@ def test_a_stated_value_is_read(note, expected):
         "He noticed 2 lumps after removal of 6 nodes.",
         "Raised CA 125.",
         "Pain at 90 degrees.",
+        "Still breathless despite 4 L/min.",
+        "The gap derived from those laboratory values was 17.",
+        "Flushed with sodium chloride 0.9%.",
+        "A 30% fall in stenosis.",
+        "Mass 40 x 103 mm.",
     ],
 )
 def test_a_figure_in_doubt_gives_no_value(note):

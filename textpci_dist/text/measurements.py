@@ -31,6 +31,13 @@ _RESPELLINGS: Rules = [
     (rf"{EDGE}((?i:ki|mib|her|covid|cd|ttf|phq|gad|fev)|B)[- ](67|19|[0-9]|12){EDGE}( |:)", "${1}${2}${3}"),
     (r"between ([0-9][0-9.,]*) and ([0-9])", "${1} to ${2}"),
     (r"stolic (?i:bp|blood pressure)s?(?: readings?)?", "stolic pressure"),
+    # A second name, as in "urea nitrogen (BUN) level", would part the label's two words.
+    (r"(?:((?i:troponin)) [IT]| \([A-Z][a-z]?[A-Z][A-Za-z0-9]*\)) (level|concentration|count|value)", "${1} ${2}"),
+    # An exponent that lost its place when the text was copied, as in 7.1 x 109/L.
+    (r"([0-9]) ?[xX×] ?10(3|6|9|12)(/[A-Za-zµμ])", "${1} x 10^${2}${3}"),
+    # The unit shows which quantity these words stand for.
+    (r"febrile (?:\(|(?:with|at|to) )([0-9.]+ ?(?:°|degrees))", "febrile, temperature ${1}"),
+    (rf"{EDGE}(?i:(?:de)?saturat(?:ing|ed)|satting)(?: at| to)? ([0-9-]+ ?%)", "oxygen saturation ${1}"),
     # "Heart Rate: 70" was cut before its capital, as a new field would be.
     (rf"\n((?i:(?:{_GENERIC})s?|best|worst|rest|(?:at|on|over) [a-z ]+):)", " ${1}"),
 ]
@@ -46,9 +53,10 @@ _FAR = (
     rf"{EDGE}(?:(?P<first>{_NAME}) )?(?P<last>{'|'.join(_LOWEST)}|{_GENERIC})s?,? (?:{_WORDS['open an aside']})"
     rf"(?P<aside>(?: [a-z'’-]+)*?),?(?P<link>(?::| (?:is|was|were|are|has been|have been|had been)){_LINK})"
 )
-# As in "2/6 systolic murmur", "1+ edema" and "a 2 cm nodule". Each begins where the figure ends.
+# As in "2/6 systolic murmur", "1+ edema", "a 2 cm nodule" and "70% stenosis". Each begins where the figure ends.
 _RATED_AFTER = rf"^(?:\+ ?| )(?P<aside>(?:[a-z_-]+ ){{0,4}}?)(?P<last>{'|'.join(_RATED)}){EDGE}"
 _SIZED_AFTER = rf"^[- ]?[cm]m (?P<aside>(?:[a-z_-]+ ){{0,4}}?)(?P<last>{_WORDS['have a size']})s?{EDGE}"
+_SHARE_AFTER = rf"^ ?% (?P<aside>(?:[a-z_-]+ ){{0,4}}?)(?P<last>{_WORDS['have a percentage']}){EDGE}"
 # As in "her pain is worse at night, and is rated at 8 of 10". The fraction shows which quantity is meant.
 _EARLIER = r"[^\n]*(?P<link> (?:rated|rates it|is|was|were|as|at|an?|to|around|about|approximately) )$"
 _PAIN_EARLIER = rf"{EDGE}(?P<last>pain|(?:head)?aches?){EDGE}{_EARLIER}"
@@ -117,6 +125,7 @@ def _words_around(found: pl.DataFrame) -> pl.DataFrame:
         _matching(found, "before", _FAR).filter(in_clause),
         _matching(rated, "after", _RATED_AFTER).filter(in_phrase),
         _matching(free.filter(_UNDER.is_null()), "after", _SIZED_AFTER).filter(in_phrase),
+        _matching(free.filter(_UNDER.is_null(), _VALUE <= 100), "after", _SHARE_AFTER).filter(in_phrase),
         _matching(found.filter(_UNDER == 10), "before", _PAIN_EARLIER),
         _matching(found.filter(_VALUE >= 70, _UNDER >= 40), "before", _PRESSURE_EARLIER),
     ]
@@ -140,6 +149,7 @@ def _with_labels(found: pl.DataFrame, vocabulary: Vocabulary) -> pl.DataFrame:
     terms = vocabulary.terms_in(pl.concat([found["first"], found["last"]]))
     found = found.with_columns(first=terms.head(len(found)), last=terms.tail(len(found)))
     is_generic = pl.col("last").str.contains(f"^(?:{_GENERIC})$") & pl.col("first").is_not_null()
+    is_generic &= ~pl.col("first").str.contains(_any_of("qualify no quantity"))
     found = found.filter(is_generic | ~pl.col("last").str.contains(f"^(?:{_WORDS['name no quantity']})$"))
     label = pl.when(is_generic).then(pl.format("{} {}", "first", "last")).otherwise("last")
     # A "glucose level" is a glucose, but a "weight loss" is no weight.
