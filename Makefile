@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 # Outside data for the tests and benchmarks, and the two programs that they take from conda-forge.
 export TEXTPCI_REFERENCE_DATA ?= $(abspath ../shared/data)
@@ -8,13 +9,16 @@ SPACY_MODEL := $(or $(TEXTPCI_SPACY_MODEL),$(abspath .venv/spacy-model))
 RSCRIPT := $(or $(shell command -v Rscript),$(abspath .venv/r/bin/Rscript))
 CONDA := micromamba create --quiet --yes --channel conda-forge --prefix
 
-.PHONY: bench demo spacy-model test test-install test-scispacy lint
+.PHONY: bench demo spacy-model test test-slow test-install test-scispacy lint
 
 demo: $(INSTALLED)
 	$(BIN)/textpci demo --out demo-output
 
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+	$(PYTEST) -m 'not slow'
+
+test-slow: $(INSTALLED)
+	$(PYTEST) -m slow
 
 # The extra needs an older NumPy, so this also checks the core on that.
 test-scispacy:

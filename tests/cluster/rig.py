@@ -46,10 +46,10 @@ def finished_work(out, *stages):
     return {file: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
 
 
-def wait_until(condition, process, seconds=240):
+def wait_until(condition, process=None, seconds=240):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert process.poll() is None, "the process ended first"
+        assert process is None or process.poll() is None, "the process ended first"
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return result

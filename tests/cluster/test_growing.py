@@ -10,6 +10,8 @@ import torch
 from tests.cluster.rig import assert_same_results, background, lend_scores
 from tests.support import TEXTPCI
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def run(closed_environment, undisturbed):

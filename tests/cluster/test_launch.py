@@ -36,6 +36,7 @@ def test_a_job_takes_code_and_studies_along_and_no_data(tmp_path):
     assert sorted(zipfile.ZipFile(tmp_path / "job.zip").namelist()) == wanted
 
 
+@pytest.mark.slow
 def test_a_submitted_job_equals_a_local_run(closed_environment, undisturbed, tmp_path):
     environment = closed_environment | {"PATH": f"{BIN}:{closed_environment['PATH']}"}
     dashboard = free_port()

@@ -48,6 +48,7 @@ def bucket():
         yield s3, account
 
 
+@pytest.mark.slow
 def test_a_run_on_s3_equals_a_local_one_stays_on_loopback_and_shows_no_note_or_id(undisturbed, bucket, tmp_path):
     if not shutil.which("strace"):
         assert not os.environ.get("CI")
@@ -132,6 +133,7 @@ def test_odd_notes_are_handled_and_rare_things_withheld(undisturbed, tmp_path, c
     assert "notes.csv.gz is a truncated or damaged gzip file" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_model_folder_on_s3_is_the_same_model(bucket, tmp_path):
     s3, account = bucket
     folder = shutil.copytree(find_model(SMALL_T5).folder(), tmp_path / "model")

@@ -56,6 +56,7 @@ def test_a_killed_driver_resumes(undisturbed, tmp_path):
     assert_same_results(tmp_path, undisturbed.out)
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_loses_nothing(undisturbed, tmp_path, capsys):
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=800k", "tmpfs", tmp_path], check=False).returncode:
         assert not os.environ.get("CI")

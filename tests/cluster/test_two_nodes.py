@@ -10,6 +10,8 @@ import pytest
 from tests.cluster.rig import SMALL_SHARDS, assert_same_results, background, finished_work, kill, titled, wait_until
 from tests.support import TEXTPCI
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cluster(closed_environment):

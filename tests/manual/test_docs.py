@@ -39,6 +39,7 @@ def make_the_decisions(page):
     Path("study.toml").write_text(text)
 
 
+@pytest.mark.slow
 def test_the_road_from_a_mimic_folder_to_a_verified_answer(shared_ray, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     simulate, init, check, run, review, run_again = commands([MIMIC_STUDY])
@@ -58,6 +59,7 @@ def test_the_road_from_a_mimic_folder_to_a_verified_answer(shared_ray, tmp_path,
     assert (answer["verdict"], answer["ci_low"] < 0.8 < answer["ci_high"]) == ("pass", True)
 
 
+@pytest.mark.slow
 def test_the_road_from_two_files_to_a_report(shared_ray, reference_data, tmp_path, monkeypatch, capsys):
     page = [ROOT / "docs/first-study.md"]
     monkeypatch.chdir(tmp_path)

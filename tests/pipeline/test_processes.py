@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.cluster.rig import background, titled, wait_until
+from tests.cluster.rig import background, kill, titled, wait_until
 from tests.support import TEXTPCI, proxy_frame, write_study
 
 COLUMN_STUDY = {
@@ -33,6 +33,7 @@ def test_an_interrupted_run_leaves_no_ray_behind(tmp_path, stop):
         wait_until(lambda: titled(driver.children(recursive=True), "ray::attempt"), driver)
         children = driver.children(recursive=True)
         (raylet,) = titled(children, "raylet")
+        assert {os.getpgid(child.pid) for child in titled(children, "ray")} == {os.getpgid(raylet.pid)} - {os.getpgrp()}
         flags = dict(part.split("=", 1) for part in raylet.cmdline() if "=" in part)
         folders = [Path(flags["--temp_dir"]).parent, Path(flags["--fallback_directory"])]
         modes = [folder.stat().st_mode & 0o777 for folder in folders]
@@ -45,6 +46,24 @@ def test_an_interrupted_run_leaves_no_ray_behind(tmp_path, stop):
     assert modes == [0o700, 0o700]
     assert folders[1].parent == temp
     assert not any(folder.exists() for folder in folders)
+
+
+def test_ray_and_its_folders_go_when_the_driver_is_killed_with_its_children(tmp_path):
+    """The raylet dies with the driver, and its agents do not: they are then nobody's children."""
+    script = (
+        "from textpci_dist.engine.session import ray_session\nwith ray_session(None, 1): print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with background([sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as driver:
+        driver.stdout.readline()
+        wait_until(lambda: titled(driver.children(recursive=True), "ray::DashboardAgent"), driver)
+        everything = driver.children(recursive=True)
+        assert list(tmp_path.glob("tp*"))
+        kill([*driver.children(), driver])
+    left = titled(psutil.wait_procs(everything, timeout=10)[1], "")
+    kill(left)
+    assert left == []
+    wait_until(lambda: not list(tmp_path.glob("tp*")), seconds=10)
 
 
 def test_sigterm_before_ray_starts_exits_130_too(tmp_path):

@@ -157,6 +157,7 @@ def test_streams_are_ranked_without_the_outcome(out, tmp_path):
     assert pl.read_csv(out / "streams.csv").equals(ranking)
 
 
+@pytest.mark.slow
 def test_a_sweep_killed_halfway_resumes_to_the_same_table(shared_ray, tmp_path):
     proxy_frame(500).with_row_index("id").write_csv(tmp_path / "patients.csv")
     columns = {"w": [{"column": "w"}], "z": [{"column": "z"}], "bootstraps": 1000}

@@ -63,6 +63,7 @@ def flip_a_bit(content, rng):
 
 
 @pytest.mark.parametrize("damage", [lambda content, rng: b"", flip_a_bit], ids=["emptied", "flipped"])
+@pytest.mark.slow
 def test_damage_to_every_private_file_changes_no_estimate(upgraded, copy, capsys, damage):
     (study, out), rng = copy, random.Random(0)
     for file in filter(Path.is_file, sorted((out / "private").rglob("*"))):
@@ -137,7 +138,7 @@ def test_an_input_that_is_rewritten_late_in_a_run_stops_it(copy, monkeypatch, na
         ("pipeline.py", {}),
         ("analyses/proximal/section.py", {}),
         ("features/terms.py", {}),
-        ("text/data/cues.txt", {"passages": 1, "terms": 1, "results": 1}),
+        ("text/data/cues.txt", {"echoes": 1, "passages": 1, "terms": 1, "results": 1}),
         ("labelling/passages.py", {"passages": 1}),
         ("stats/iv.py", {"results": 1}),
         ("numba", {"results": 1}),
