@@ -9,11 +9,11 @@ import polars as pl
 from textpci_dist import ingest
 from textpci_dist.analyses.analysis import Analysis
 from textpci_dist.checks import Diagnostic
-from textpci_dist.cohort import outcomes, patients, variables
+from textpci_dist.cohort import outcomes, patients, subgroups, variables
 from textpci_dist.cohort.base import base_cohort
 from textpci_dist.cohort.baseline import baseline_tables
 from textpci_dist.cohort.cohort import Cohort
-from textpci_dist.cohort.conditions import satisfies
+from textpci_dist.cohort.conditions import common_words, satisfies
 from textpci_dist.cohort.design_checks import design_checks
 from textpci_dist.errors import Faults
 from textpci_dist.estimation import Estimation
@@ -55,6 +55,11 @@ class Prepared:
     inputs: Mapping[str, Mapping[InputFile, str]] = field(default_factory=dict)
     corpus: Corpus | None = None
 
+    @property
+    def tasks(self) -> list[Task[Analysis]]:
+        """Each subgroup is labelled as far as the table shows to be safe."""
+        return [task for task, _ in self.cohorts]
+
     def analysed(self) -> Iterator[tuple[Task[Analysis], Cohort, list[Measured], list[Diagnostic]]]:
         """Each task with the patients who have every measurement, those measurements, and the checks on them."""
         for task, cohort in self.cohorts:
@@ -70,14 +75,16 @@ class Prepared:
 
     def jobs(self, store: Location | None = None) -> Iterator[Job]:
         """One at a time, since each holds its own matrix. With no `store`, results are not kept."""
-        for task, cohort, measured, checks in self.analysed():
+        analysed = list(self.analysed())
+        revealing = subgroups.revealing_within_an_arm([(task, cohort) for task, cohort, *_ in analysed])
+        for place, (task, cohort, measured, checks) in enumerate(analysed):
             sample = replace(sample_of(task, cohort), checks=tuple(checks))
             for one in measured:
                 sample = one.add_to(sample, cohort)
             work = task.analysis.estimation(sample, self.study)
             may_fail = bool(task.subgroup or task.control_for)
             estimation = Estimation.of(work, len(cohort.stayed.patients), may_fail=may_fail, store=store)
-            tables = baseline_tables(cohort) if "treated" in cohort.patients else {}
+            tables = baseline_tables(cohort, sizes_only=place in revealing) if "treated" in cohort.patients else {}
             yield Job(task, estimation, Results.of((), (), cohort.attrition, **tables))
 
     def for_review(self, results: Results) -> dict[str, pl.DataFrame]:
@@ -85,14 +92,17 @@ class Prepared:
         tables: dict[str, list[pl.DataFrame]] = {}
         for task, cohort, measured, _ in self.analysed():
             own = [one.for_review(cohort, results.where(**task.labels)) for one in measured if not task.control_for]
-            if key := cohort.withheld:
+            arms = {
+                f"{self.study.treatment.column}={label}": arm for arm, label in task.comparison.neutral_arms.items()
+            }
+            if key := {**cohort.withheld, **arms}:
                 own.append({"withheld": pl.DataFrame({"label": list(key), "original": list(key.values())})})
             for name, table in (named for some in own for named in some.items()):
                 tables.setdefault(name, []).append(table.with_columns(comparison=pl.lit(task.comparison.name)))
         return {name: pl.concat(frames).unique(maintain_order=True) for name, frames in tables.items()}
 
     def english_rules(self) -> list[EnglishRules]:
-        features = features_of(self.study, [task for task, _ in self.cohorts])
+        features = features_of(self.study, self.tasks)
         return [use for own in features.values() for feature in own for use in feature.english_rules(self.base)]
 
     def require_unchanged_inputs(self) -> None:
@@ -114,11 +124,18 @@ def enrol(draft: Draft, tasks: Sequence[Task[Analysis]], table: Table, index: pl
 
     Columns are parsed on the base cohort, before any task's exclusions, so that a cell reads alike in all.
     """
-    study, faults, base = draft.study, draft.faults, base_cohort(draft, table, index)
+    study, faults = draft.study.knowing(common_words(draft.study, table)), draft.faults
+    labelled_subgroups = {subgroup.key: subgroup for subgroup in study.subgroup_conditions}
+    tasks = [replace(task, subgroup=labelled_subgroups[task.subgroup.key]) if task.subgroup else task for task in tasks]
+    base = base_cohort(replace(draft, study=study), table, index)
     analyses = {task.analysis.name: task.analysis for task in tasks}
     base = variables.add_variables(base, study.variables, study.patients, faults)
     own = {
-        name: variables.withhold_people(variables.add_variables(base, one.variables(), study.patients, faults), study)
+        name: variables.withhold_unsafe_categories(
+            variables.add_variables(base, one.variables(), study.patients, faults),
+            [*study.variables, *one.variables()],
+            study.released,
+        )
         for name, one in analyses.items()
     }
     for name in (name for name, analysis in analyses.items() if analysis.takes_history(study)):
@@ -134,7 +151,9 @@ def enrol(draft: Draft, tasks: Sequence[Task[Analysis]], table: Table, index: pl
                 cohort = cohort.with_values({"in_subgroup": satisfies(cohort.table, task.subgroup)})
         parsed.append((task, cohort))
     faults.raise_any()
-    return Prepared(study, base, [(task, _keep_eligible(cohort, task, study)) for task, cohort in parsed])
+    cohorts = [(task, _keep_eligible(cohort, task, study)) for task, cohort in parsed]
+    subgroups.refuse_revealing_subgroups(cohorts)
+    return Prepared(study, base, cohorts)
 
 
 def _keep_eligible(cohort: Cohort, task: Task[Analysis], study: Study) -> Cohort:
@@ -148,7 +167,7 @@ def _keep_eligible(cohort: Cohort, task: Task[Analysis], study: Study) -> Cohort
     for feature in task.analysis.features(study) if cohort.notes is not None else ():
         cohort = feature.keep_eligible(cohort)
     if task.subgroup:
-        cohort = patients.keep_subgroup(cohort, task.subgroup)
+        cohort = subgroups.keep_subgroup(cohort, task.subgroup)
     patients.require_both_arms(cohort)
     return cohort
 

@@ -45,6 +45,8 @@ class Sample:
     horizon: float | None = None
     terms: SparseColumns | None = None
     checks: tuple[Diagnostic, ...] = ()
+    # From `column=level` as the user knows it, to what stands here in its place.
+    neutral_levels: dict[str, str] = field(default_factory=dict)
 
     @property
     def has_competed(self) -> pl.Series:
@@ -53,7 +55,10 @@ class Sample:
         return self.competing & ~self.event
 
     def label_of(self, name: str) -> str:
-        return self.terms.labels.get(name, name) if self.terms else name
+        """Return the name under which a term or a level of a category stands in the outputs."""
+        return (
+            self.terms.labels[name] if self.terms and name in self.terms.labels else self.neutral_levels.get(name, name)
+        )
 
     @property
     def clusters(self) -> "Clusters":

@@ -6,10 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.support import changed, survival_frame, write_study
+from tests.support import changed, proxy_frame, survival_frame, write_study
+from textpci_dist import find_confounders, run
 from textpci_dist.cli import main
-from textpci_dist.privacy.settings import shareable_condition
-from textpci_dist.privacy.words import standing
 
 # Each predicts both the treatment and death.
 IN_NOTES = {
@@ -80,8 +79,8 @@ def shareable_text(out):
     return " ".join(file.read_text() for file in files)
 
 
-def leaks(text):
-    return [word for word in [*IN_NOTES, *IN_THE_STUDY] if re.search(rf"(?i)(?<![a-z0-9+/]){word}(?![a-z0-9+/])", text)]
+def leaks(text, planted=(*IN_NOTES, *IN_THE_STUDY)):
+    return [word for word in planted if re.search(rf"(?i)(?<![a-z0-9+/]){word}(?![a-z0-9+/])", text)]
 
 
 def test_run_and_check(shared_ray, folder, capfd):
@@ -119,21 +118,95 @@ def test_init_and_a_faulty_check(folder, capfd):
     assert leaks(capfd.readouterr().err.replace("lindqvist/patients.csv", "")) == []
 
 
-@pytest.mark.parametrize(
-    ("sql", "shown"),
-    [
-        ("cancer_type = 'LGG' AND sex IN ('F', 'male')", None),
-        ("creatinine BETWEEN 0.5 AND 1.25 AND seen >= '2015-01-01' AND year = 2016", None),
-        ("x <> 'Nguyen' AND y <> 'LEE' AND z <> 'O''Neil'", "x <> [withheld] AND y <> [withheld] AND z <> [withheld]"),
-        ("x > '1951-03-02' OR y <> 4417 OR z = '1950-01-01'", "x > [withheld] OR y <> [withheld] OR z = [withheld]"),
-        ("Key <> 7 /* a relative */", "Key <> [withheld]"),
-    ],
-)
-def test_a_literal_shows_only_if_it_cannot_single_anyone_out(sql, shown):
-    assert shareable_condition(sql, (), "key") == (shown or sql)
-    assert shareable_condition(sql, [sql.lower()], "key") == sql
+PEOPLE = ["Dr Oyelaran", "Dr Ahmed", "Virtanen, Aino", "Иванова", "王伟", "Dr Lynch"]
+BY_VALUE = {
+    "patients": {
+        "path": "patients.csv",
+        "covariates": ["looked_after", "stage"],
+        "include": ["bed <> 'KT17'", "stage <> 'IVB'", "who <> 'JKS'"],
+    },
+    "treatment": {"column": "team", "treated": "Okonkwo", "control": "surgery"},
+    "outcome": {"column": "y"},
+    "notes": {"path": "notes.csv", "category": "kind", "all_pre_treatment": True},
+    "proximal": {
+        "condition": "smoking",
+        "w": [{"categories": ["Zebrowski clinic"], "pattern": r"smok\w+"}],
+        "z": [{"categories": ["Nursing"], "pattern": r"smok\w+|abernathy"}],
+        "bootstraps": 0,
+    },
+}
+HIDDEN = [
+    "oyelaran",
+    "ahmed",
+    "virtanen",
+    "иванова",
+    "王伟",
+    "lynch",
+    "kt17",
+    "jks",
+    "okonkwo",
+    "zebrowski",
+    "abernathy",
+]
 
 
-def test_codes_are_safe_and_extensions_are_not():
-    assert {standing(word) for word in ("pT3a", "IDH1", "ki67", "1p19q", "brca2", "pT3N1M0")} == {"safe"}
-    assert "safe" not in {standing(word) for word in ("x4417", "ext12", "smith12", "jdoe7", "a123456", "lee12")}
+@pytest.fixture(scope="module")
+def named_values(tmp_path_factory):
+    """Tables with names among their values, in columns whose own names give no hint of it."""
+    folder, row = tmp_path_factory.mktemp("values"), pl.int_range(600)
+    frame = proxy_frame(600).with_columns(
+        patient_id=row,
+        looked_after=pl.Series(PEOPLE * 100),
+        stage=pl.Series(["IIIA", "IA", "IIB", "IIIA", "IVB"] * 120),
+        bed=pl.format("KT{}", row),
+        who=pl.when(row == 3).then(pl.lit("JKS")).otherwise(pl.lit("none")),
+        team=pl.col("a").replace_strict({1: "Okonkwo", 0: "surgery"}),
+    )
+    frame.write_csv(folder / "patients.csv")
+    pl.concat(
+        frame.select("patient_id", kind=pl.lit(kind), text=pl.col(proxy).replace_strict({1: yes, 0: "She is well."}))
+        for kind, proxy, yes in (("Zebrowski clinic", "w", "She smokes."), ("Nursing", "z", "She is a smoker."))
+    ).write_csv(folder / "notes.csv")
+    return folder
+
+
+def test_categories_arms_and_kinds_of_note_are_judged_by_their_values(shared_ray, named_values, capfd):
+    study, out = write_study(named_values, BY_VALUE), named_values / "out"
+    assert (main(["check", str(study)]), main(["run", str(study), "--out", str(out)])) == (0, 0)
+    shown = shareable_text(out) + str(capfd.readouterr())
+    assert leaks(shown, HIDDEN) == []
+    for ordinary in ("stage: iiia", "stage <> 'IVB'", "(withheld 1) vs surgery", "z1 (Nursing)", r"“smok\w+”"):
+        assert ordinary in shown
+    assert r"[withheld]\w" not in shown
+    key = dict(pl.read_csv(out / "private/withheld.csv").select("label", "original").rows())
+    assert sorted(key.values()) == sorted([*map(str.lower, PEOPLE), "Okonkwo"])
+
+    estimates = pl.read_csv(out / "estimates.csv")
+    study = write_study(named_values, BY_VALUE | {"release": ["Okonkwo", "zebrowski"]})
+    released = run(study, out, progress=False).estimates
+    assert leaks(shareable_text(out), HIDDEN) == ["okonkwo", "zebrowski"]
+    assert released["comparison"][0] == "Okonkwo vs surgery"
+    assert released["estimate"].to_list() == estimates["estimate"].to_list()
+
+
+def test_nor_do_those_values_reach_a_sweep_a_draft_or_an_error(shared_ray, named_values, capfd):
+    axes = {
+        "treatment.treated": ["Okonkwo", "Dr Ahmed"],
+        "design": {"virtanen": {"proximal.w.1.categories": ["Lynch"]}, "usual": {"seed": 1}},
+    }
+    study = write_study(named_values, BY_VALUE | {"sweep": axes}, "sweep.toml")
+    assert main(["sweep", str(study), "--out", str(named_values / "grid")]) == 0
+    assert pl.read_csv(named_values / "grid/sweep.csv")["error"].count() == 3
+    tables = [str(named_values / name) for name in ("patients.csv", "notes.csv")]
+    assert main(["init", *tables, "--out", str(draft := named_values / "draft.toml")]) == 0
+    faulty = changed(BY_VALUE, treatment={"column": "looked_after"}, patients={"covariates": []})
+    assert main(["check", str(write_study(named_values, faulty, "bad.toml"))]) == 2
+    assert '"IIIA"' in draft.read_text()
+    assert leaks(shareable_text(named_values / "grid") + draft.read_text() + str(capfd.readouterr()), HIDDEN) == []
+
+
+def test_a_withheld_level_can_still_be_banned_and_forced():
+    frame = survival_frame().with_columns(seen_with=pl.Series(["Oyelaran", "Oyelaran", "Virtanen", "Иванова"] * 300))
+    arguments = {"treatment": "a", "time": "days", "event": "died", "candidates": ["seen_with"], "repeats": 1}
+    terms = find_confounders(frame, **arguments, ban=["seen_with=virtanen"], force=["seen_with=Иванова"]).terms
+    assert terms.select("term", "forced").rows() == [("seen_with=(withheld 3)", True)]

@@ -72,7 +72,7 @@ def _describe(prepared: pipeline.Prepared) -> Checked:
         ]
     )
     costs: list[Cost] = []
-    for name, features in pipeline.features_of(prepared.study, [task for task, _ in prepared.cohorts]).items():
+    for name, features in pipeline.features_of(prepared.study, prepared.tasks).items():
         ids = pl.concat(cohort.patients["patient"] for task, cohort in prepared.cohorts if task.analysis.name == name)
         costs += [
             cost for feature in features for cost in feature.costs(prepared.base, ids, partial(_sampled, prepared))

@@ -114,8 +114,8 @@ def _analyse(
     if reviewed := _names(settings.pop("reviewed", None) or ()):
         sections["review"] = {"columns": reviewed}
     study, table = _typed(frame, validate({"seed": seed, **sections, analysis: settings}, source="the arguments"))
-    prepared = pipeline.enrol(Draft(study), tasks := plan(study), table, None)
-    return DisplayedResults(pipeline.estimate(study, prepared.jobs(), in_this_process).tables, tasks)
+    prepared = pipeline.enrol(Draft(study), plan(study), table, None)
+    return DisplayedResults(pipeline.estimate(study, prepared.jobs(), in_this_process).tables, prepared.tasks)
 
 
 def _take(settings: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:

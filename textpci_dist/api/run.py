@@ -36,7 +36,8 @@ def run(study: str | os.PathLike[str], out: str | os.PathLike[str], **resources:
     if settings.semi_synthetic:
         raise InputError("The study has a [semi_synthetic] section, so run it with `textpci sweep`.")
     with open_workspace(out, **resources) as workspace:
-        prepared = pipeline.prepare(settings, tasks := plan(settings), workspace)
+        prepared = pipeline.prepare(settings, plan(settings), workspace)
+        settings, tasks = prepared.study, prepared.tasks
         with workspace.timing("estimation"):
             results = pipeline.estimate(settings, prepared.jobs(workspace.results), workspace.engine.map_seeds)
             private = prepared.for_review(results)

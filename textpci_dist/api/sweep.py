@@ -13,6 +13,7 @@ from textpci_dist.api.manifest import describe, manifest
 from textpci_dist.errors import InputError, RunError, describe_without_data
 from textpci_dist.estimation import Estimation
 from textpci_dist.features.scoring import Prompts, score_together
+from textpci_dist.privacy.labels import shown_label
 from textpci_dist.report.section import ReportSection
 from textpci_dist.report.sweep import publish_sweep
 from textpci_dist.stats.mapping import in_this_process
@@ -62,19 +63,22 @@ def sweep(study: str | os.PathLike[str], out: str | os.PathLike[str], **resource
                 ended += _estimate(group, workspace)
     if all(isinstance(cell, str) for cell in ended):
         raise InputError(f"Every cell of the sweep failed. The first: {ended[0]}")
-    ended = [_without_paths(own, cell) if isinstance(own, str) else own for own, cell in zip(ended, cells, strict=True)]
+    ended = [_shareable(own, cell) if isinstance(own, str) else own for own, cell in zip(ended, cells, strict=True)]
     labels = [cell.labels for cell in cells]
     described = [{"labels": own} | record for own, record in zip(labels, records, strict=True)]
     return publish_sweep(Location.of(out), labels, ended, manifest(workspace, cells=described), file.portable)
 
 
-def _without_paths(error: str, cell: Cell) -> str:
-    """The table of errors is passed on, and a folder may be named after a person."""
+def _shareable(error: str, cell: Cell) -> str:
+    """The table of errors is passed on. A folder may be named after a person, and a quoted setting may be one."""
+    known: set[str] = set()
     if isinstance(study := cell.study, Study):
+        known = {*study.released, *study.patient_columns}
         tables = {name: section.path for name, section in study if isinstance(section, TableFile) and section.path}
         for name, path in sorted(tables.items(), key=lambda table: -len(table[1])):
             error = error.replace(path, f"`{name}.path`")
-    return re.sub(r"(?<![\w.`'\"%])(?:s3:/)?/[^/:,]+/.*?(?=[:,']|\. |\.?$)", "a file or folder", error)
+    error = re.sub(r"(?<![\w.`'\"%])(?:s3:/)?/[^/:,]+/.*?(?=[:,']|\. |\.?$)", "a file or folder", error)
+    return re.sub(r"(?<!\w)'(.+?)'(?!\w)", lambda quoted: f"'{shown_label(quoted[1], known)}'", error)
 
 
 def _prepare_together(cells: Sequence[Cell], workspace: Workspace) -> list[_Ready | str]:

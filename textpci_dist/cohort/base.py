@@ -29,7 +29,7 @@ def base_cohort(draft: Draft, table: Table, index: pl.DataFrame | None) -> Cohor
         # This fault quotes values, which with a faulty key could be notes or ids.
         if draft.is_whole("notes", "category"):
             with faults.noting():
-                streams.check_categories(index, study.note_categories, study.notes.path)
+                streams.check_categories(index, study.note_categories, study.notes)
     else:
         cohort = cohort.counted("All rows read")
     step(patients.apply_criteria)

@@ -13,12 +13,13 @@ from textpci_dist.values.covariates import shareable_levels
 WITHHELD = "withheld"
 
 
-def baseline_tables(cohort: Cohort) -> dict[str, pl.DataFrame]:
+def baseline_tables(cohort: Cohort, *, sizes_only: bool = False) -> dict[str, pl.DataFrame]:
     """`baseline`, `outcomes` and a review's `labels` compare the arms. `left` compares any who were set aside."""
     labels, arms = cohort.values("reviewed"), ["treated", "control"]
-    # A reviewed estimate needs no proxy, so nobody leaves it.
-    analysed = cohort if labels.width else cohort.stayed
+    analysed = cohort.described
     treated = analysed.patients["treated"]
+    if sizes_only:
+        return dict.fromkeys(["baseline", "outcomes"], _table([], treated, arms))
     tables = {"baseline": _compare(analysed, treated, arms), "outcomes": _outcomes(analysed.patients)}
     if labels.width:
         is_whole = labels.select(pl.all_horizontal(pl.all().is_not_null())).to_series()

@@ -26,7 +26,7 @@ class Cohort:
     notes: pl.DataFrame | None = None
     attrition: tuple[Attrition, ...] = ()
     variables: Mapping[Role, pl.DataFrame] = field(default_factory=dict)
-    # The neutral label of each category that may be a person, with the category.
+    # The neutral label of each category that is not known to be safe, as `surgeon=(withheld 1)`, with the category.
     withheld: Mapping[str, str] = field(default_factory=dict)
 
     def counted(self, step: str) -> Self:
@@ -38,6 +38,11 @@ class Cohort:
     def stayed(self) -> Self:
         """The cohort less those who were set aside."""
         return self._only(self.patients["stays"]) if "stays" in self.patients else self
+
+    @property
+    def described(self) -> Self:
+        """The patients of the primary estimate. A reviewed one needs no proxy, so nobody is set aside from it."""
+        return self if self.values("reviewed").width else self.stayed
 
     def with_values(self, values: Mapping[str, pl.Series]) -> Self:
         return replace(self, patients=self.patients.with_columns(**values))
@@ -87,6 +92,7 @@ class Cohort:
             outcome,
             parsed.get("event"),
             competing=parsed.get("competing"),
+            neutral_levels={f"{label.rpartition('=')[0]}={level}": label for label, level in self.withheld.items()},
             **variables,
         )
 

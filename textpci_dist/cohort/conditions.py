@@ -8,6 +8,9 @@ import polars as pl
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.cohort.sql_traps import kind_of, trap_in_types, trap_in_words
 from textpci_dist.errors import Faults, InputError
+from textpci_dist.privacy.labels import shown_labels
+from textpci_dist.privacy.words import words_of
+from textpci_dist.results import SMALL_COUNT
 from textpci_dist.study.section import decided
 from textpci_dist.study.study import Study
 from textpci_dist.study.tables import Condition
@@ -30,6 +33,7 @@ _CASED = re.compile(
     rf"(?i)(?P<call>\bstr[fp]time\s*\([^']*)(?P<format>{_TEXT})|(?P<upper>\b(?:upper|initcap)(?=\s*\())"
     rf'|(?P<text>{_TEXT})|"[^"]+"|\w+'
 )
+_MOST_COMMON_VALUES = 2000
 _ISO_DATE = re.compile(r"'\d{4}-\d\d-\d\d")
 
 
@@ -43,6 +47,20 @@ def columns_in(study: Study, faults: Faults) -> dict[str, str]:
             if condition in study.subgroup_conditions and (used := late.intersection(names)):
                 faults.add(f"`{condition.key}` uses '{min(used)}', which is not known before the treatment.")
     return columns
+
+
+def common_words(study: Study, table: Table) -> dict[str, set[str]]:
+    """For each column of the study's conditions, return the words of the values that could be shown as categories."""
+    words = {}
+    for name in columns_in(study, Faults()).keys() & set(table.frame.columns):
+        cells = table.frame[name]
+        if cells.dtype.is_temporal():
+            continue
+        counts = cells.cast(pl.String).str.strip_chars().drop_nulls().alias("value").value_counts()
+        common = counts.filter(pl.col("count") >= SMALL_COUNT).sort("count", "value", descending=True)
+        shown = shown_labels(common["value"].head(_MOST_COMMON_VALUES), study.released, name)
+        words[name] = {word for value in shown for word in words_of(value.lower())}
+    return words
 
 
 def apply_include(cohort: Cohort, condition: Condition) -> Cohort:

@@ -4,9 +4,8 @@ import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import Faults, InputError
-from textpci_dist.results import SMALL_COUNT
 from textpci_dist.schemas import ROW
-from textpci_dist.study.tables import Comparison, Condition, Treatment
+from textpci_dist.study.tables import Comparison, Treatment
 from textpci_dist.values.column import Table
 from textpci_dist.values.labels import canonical_ids, canonical_labels, label_fault, refuse_rounded_ids
 
@@ -44,7 +43,8 @@ def keep_arms(cohort: Cohort, treatment: Treatment) -> Cohort:
                 value = getattr(comparison, key)
                 problem = (
                     f"{column.source}: a comparison needs two arms, but no included patient has the {key} value "
-                    f"'{value}' in column '{treatment.column}'. Set `treatment.{key}`. The column holds"
+                    f"'{treatment.shown(value)}' in column '{treatment.column}'. Set `treatment.{key}`. "
+                    "The column holds"
                 )
                 faults.add(label_fault(problem, column.cells, column.rows, value))
         wanted += [treated, control]
@@ -62,14 +62,6 @@ def compare(cohort: Cohort, comparison: Comparison) -> Cohort:
 
 def _labels(comparison: Comparison) -> list[str]:
     return canonical_labels(pl.Series([comparison.treated, comparison.control])).to_list()
-
-
-def keep_subgroup(cohort: Cohort, subgroup: Condition) -> Cohort:
-    """Keep the patients whose `in_subgroup` is true."""
-    kept = cohort.keep_patients(cohort.patients["in_subgroup"], f"Subgroup: {subgroup.label}")
-    if 0 < len(cohort.stayed.patients) - len(kept.stayed.patients) < SMALL_COUNT:
-        raise InputError(f"`{subgroup.key}` leaves out so few patients that subtraction would reveal their values.")
-    return kept
 
 
 def require_both_arms(cohort: Cohort) -> None:

@@ -8,18 +8,19 @@ from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import Faults, FollowOnError
 from textpci_dist.study.reading import Stream
 from textpci_dist.study.section import UNDECIDED
+from textpci_dist.study.tables import Notes
 from textpci_dist.values.column import fold
 from textpci_dist.values.labels import label_fault
 
 
-def check_categories(index: pl.DataFrame, categories: Sequence[str], source: str) -> None:
-    found = set(fold(index["category"].unique()))
+def check_categories(index: pl.DataFrame, categories: Sequence[str], settings: Notes) -> None:
+    source, found = settings.path, set(fold(index["category"].unique()))
     wanted = pl.Series([name for name in categories if name != UNDECIDED], dtype=pl.String)
     if len(wanted) and not index["category"].count():
         raise FollowOnError(f"The study names categories, but no note in {source} has one.")
-    problem = "Unknown category {!r}: no note in {} has it. The categories found are"
+    problem = "Unknown category '{}': no note in {} has it. The categories found are"
     Faults(
-        label_fault(problem.format(name, source), index["category"], index["patient"], name)
+        label_fault(problem.format(settings.shown(name), source), index["category"], index["patient"], name)
         for name, key in zip(wanted, fold(wanted), strict=True)
         if key not in found
     ).raise_any()

@@ -1,7 +1,7 @@
 """Covariates, and the other columns that an analysis names: reading, imputing and banding them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,11 +9,10 @@ import polars as pl
 
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.errors import Faults, InputError
-from textpci_dist.privacy.words import holds_a_name, identifies_people, masked
+from textpci_dist.privacy.labels import neutral_labels
 from textpci_dist.study.analyses import Role, Variable
-from textpci_dist.study.study import Study
 from textpci_dist.study.tables import Patients
-from textpci_dist.values.column import Column, Table
+from textpci_dist.values.column import Column, Table, fold
 from textpci_dist.values.covariates import covariate, dummy_coded
 from textpci_dist.values.labels import canonical_labels
 from textpci_dist.values.review import review_labels
@@ -104,17 +103,25 @@ def drop_incomplete(cohort: Cohort, variables: Sequence[Variable]) -> Cohort:
     return cohort
 
 
-def withhold_people(cohort: Cohort, study: Study) -> Cohort:
-    """Give neutral labels to the categories of a column of people, such as `surgeon`."""
-    variables = dict(cohort.variables)
+def withhold_unsafe_categories(cohort: Cohort, variables: Sequence[Variable], released: Collection[str]) -> Cohort:
+    """Give a neutral label to each category that is not known to be safe, such as a surgeon's name."""
+    columns = {variable.name: variable.column for variable in variables}
+    relabelled = dict(cohort.variables)
     withheld: dict[str, str] = {}
-    for role in sorted(variables.keys() - {"cluster", "reviewed"}):
-        for cells in variables[role].select(pl.col(pl.String)):
-            levels = cells.drop_nulls().unique().sort().to_list()
-            # One name among codes is more likely a code that spells one.
-            if identifies_people(cells.name) or 3 * sum(map(holds_a_name, levels)) > len(levels):
-                unsafe = [level for level in levels if masked(level, study.released) != level]
-                labels = {level: f"(withheld {number})" for number, level in enumerate(unsafe, 1)}
-                withheld |= {f"{cells.name}={label}": level for level, label in labels.items()}
-                variables[role] = variables[role].with_columns(cells.replace(labels))
-    return replace(cohort, variables=variables, withheld=withheld)
+    # No output names a cluster.
+    for role in sorted(relabelled.keys() - {"cluster"}):
+        for levels in relabelled[role].select(pl.col(pl.String)):
+            column = cohort.table[columns.get(levels.name, levels.name)]
+            spellings = _as_written(levels, column)
+            neutral = neutral_labels(spellings.values(), released, column.cells.name)
+            labels = {level: neutral[written] for level, written in spellings.items() if written in neutral}
+            withheld |= {f"{levels.name}={label}": level for level, label in labels.items()}
+            relabelled[role] = relabelled[role].with_columns(levels.replace(labels))
+    return replace(cohort, variables=relabelled, withheld=withheld)
+
+
+def _as_written(levels: pl.Series, column: Column) -> dict[str, str]:
+    """Map each level, which is in lower case, to its spelling in the table: capitals tell a name from an acronym."""
+    written = column.cells.cast(pl.String).drop_nulls().unique().sort()
+    spellings = dict(zip(fold(written), written, strict=True))
+    return {level: spellings.get(level, level) for level in levels.drop_nulls().unique().sort()}

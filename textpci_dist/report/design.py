@@ -23,7 +23,7 @@ def arms(study: Study, comparison: Comparison) -> Arms:
     if study.source and study.source.own_treatment:
         drugs = study.shareable("drugs", list(study.source.drugs))
         return Arms(series(drugs, "or") if drugs else OWN_TREATMENT, UNTREATED)
-    values = comparison.treated, comparison.control
+    values = comparison.shown_arms
     # A code means nothing without its column.
     is_coded = not study.source and any(re.fullmatch(_CODE, value) for value in values)
     return Arms(*(f"{study.treatment.column} = {value}" if is_coded else value for value in values))

@@ -58,7 +58,7 @@ def target_trial(section: ReportSection, study: Study) -> FormattedTable:
 def _strategies(section: ReportSection, study: Study) -> str:
     pair = section.task.comparison
     if not study.source:
-        return f"The values {pair.treated} and {pair.control} of the column {study.treatment.column}."
+        return f"The values {series(pair.shown_arms)} of the column {study.treatment.column}."
     names = arms_of(study) if study.source.own_treatment else [pair.treated.lower(), pair.control.lower()]
     return " ".join(f"{design.defined(study, name, own)}." for name, own in event_sets(study).items() if name in names)
 

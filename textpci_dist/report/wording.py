@@ -103,7 +103,7 @@ def judged_checks(results: Results) -> list[dict[str, Any]]:
 
 
 def event(outcome: Outcome) -> str:
-    return f"{outcome.event} = {outcome.event_value}" if outcome.event_value else str(outcome.event)
+    return f"{outcome.event} = {outcome.shown(outcome.event_value)}" if outcome.event_value else str(outcome.event)
 
 
 def in_a_sentence(title: str) -> str:

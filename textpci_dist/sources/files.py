@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 
 from textpci_dist.errors import InputError, did_you_mean
-from textpci_dist.privacy.words import shown_file_name
+from textpci_dist.privacy.labels import shown_file_name
 from textpci_dist.sources.formats.delimited import Delimited
 from textpci_dist.sources.formats.format import Format
 from textpci_dist.sources.formats.json_lines import JsonLines

@@ -85,7 +85,7 @@ class ColumnSummary:
             return {}
         recorded = self.text.is_not_null()
         counts = count_labels(self.column.cells.filter(recorded), self.patients.filter(recorded))
-        return dict(quotable(counts, SMALL_COUNT).rows())
+        return dict(quotable(counts, SMALL_COUNT, self.name).rows())
 
 
 @dataclass(frozen=True)

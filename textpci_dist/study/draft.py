@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 
 from textpci_dist.errors import Faults, closest, did_you_mean
 from textpci_dist.study.analyses import registered
+from textpci_dist.study.reading import TERM_PREFIX
 from textpci_dist.study.section import UNDECIDED, Section
 from textpci_dist.study.study import Study, study_type
 
@@ -42,7 +43,8 @@ def read_draft(settings: Mapping[str, Any], folder: Path, source: str) -> Draft:
     faults = Faults(f"`{_key(place)}` is still {UNDECIDED}: fill it in." for place in _undecided(settings))
     while True:
         try:
-            draft = Draft(study_type(*registered()).model_validate(settings, context={"folder": folder}), faults, lost)
+            context = {"folder": folder, "released": released_in(settings)}
+            draft = Draft(study_type(*registered()).model_validate(settings, context=context), faults, lost)
             break
         except ValidationError as error:
             # A list whose one entry is faulty is also said to be too short.
@@ -60,6 +62,13 @@ def read_draft(settings: Mapping[str, Any], folder: Path, source: str) -> Draft:
     draft.faults.add(*broken)
     draft.lost |= set(broken.values()) - {()}
     return draft
+
+
+def released_in(settings: Mapping[str, Any]) -> frozenset[str]:
+    """Return what a study's raw settings vouch for: its `release`, and the names that it gives its own events."""
+    release, events = settings.get("release"), settings.get("events")
+    entries = [*(release if isinstance(release, list | tuple) else ()), *(events if isinstance(events, dict) else ())]
+    return frozenset(" ".join(str(entry).lower().split()).removeprefix(TERM_PREFIX) for entry in entries)
 
 
 def _undecided(value: Any, place: Place = ()) -> Iterator[Place]:

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from textpci_dist.errors import FollowOnError
+from textpci_dist.privacy.labels import shown_label
 
 # What `textpci init` writes where only the researcher can decide.
 UNDECIDED = "<choose>"
@@ -23,12 +24,20 @@ UNDECIDED = "<choose>"
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
+    # The study's `release`, for the sections whose values give names to outputs.
+    _released: frozenset[str] = frozenset()
+
+    def shown(self, label: str) -> str:
+        """Return a value of the user's tables, such as a kind of note, as outputs may show it."""
+        return shown_label(label, self._released)
+
     def faults(self) -> Iterator[str]:
         """The rules between this section's keys that it breaks."""
         return iter(())
 
     @model_validator(mode="after")
     def _keeps_its_rules(self, info: ValidationInfo) -> Self:
+        self._released = (info.context or {}).get("released", self._released)
         # A study file's are gathered afterwards, so that one does not hide the next.
         if not info.context and (faults := list(self.faults())):
             raise ValueError("; ".join(faults))

@@ -1,17 +1,17 @@
 """The whole study, and the rules that span its sections."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, Self
 from zoneinfo import available_timezones
 
-from pydantic import Field, ValidationInfo, create_model, field_validator, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, create_model, field_validator, model_validator
 
+from textpci_dist.privacy.conditions import shareable_condition
 from textpci_dist.privacy.settings import shareable_setting
 from textpci_dist.study.analyses import AnalysisSettings, Variable, registered
 from textpci_dist.study.events import EventSet
-from textpci_dist.study.reading import TERM_PREFIX
 from textpci_dist.study.section import UNDECIDED, Name, Section, study_folder
 from textpci_dist.study.source import ELAPSED, TREATED, Source, design_of, source_faults, with_derived_tables
 from textpci_dist.study.tables import Condition, Notes, Outcome, Patients, Review, Treatment
@@ -42,6 +42,15 @@ class Study(Section):
     review: Review | None = None
     semi_synthetic: SemiSynthetic | None = None
 
+    # By column, the words of the values that several patients hold. Empty until the table has been read.
+    _common_words: Mapping[str, Collection[str]] = PrivateAttr(default_factory=dict)
+
+    def knowing(self, common_words: Mapping[str, Collection[str]]) -> Self:
+        """Return the study with what its table shows of the literals in its conditions, which outputs may then show."""
+        study = self.model_copy()
+        study._common_words = common_words
+        return study
+
     @property
     def analyses(self) -> dict[str, AnalysisSettings]:
         return {name: section for name, section in self if isinstance(section, AnalysisSettings)}
@@ -70,11 +79,16 @@ class Study(Section):
 
     @property
     def released(self) -> frozenset[str]:
-        return frozenset(entry.lower().removeprefix(TERM_PREFIX) for entry in self.release)
+        return self._released
 
     def shareable(self, key: str, value: Any) -> Any:
         """The value of the setting `key`, as outputs may show it."""
-        return shareable_setting(key, value, self.released, self.patients.id)
+        return shareable_setting(
+            key,
+            value,
+            self.released,
+            lambda sql: shareable_condition(sql, self.released, self.patients.id, self._common_words),
+        )
 
     @property
     def include_conditions(self) -> list[Condition]:

@@ -4,14 +4,15 @@ import copy
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 from textpci_dist.errors import InputError
+from textpci_dist.privacy.labels import shown_label
 from textpci_dist.privacy.settings import shareable_setting
-from textpci_dist.study.draft import fields_at
+from textpci_dist.study.draft import fields_at, released_in
 from textpci_dist.study.loading import StudyFile, validate
 from textpci_dist.study.study import Study
 
@@ -29,7 +30,7 @@ class Cell:
 
 def cells_of(file: StudyFile) -> list[Cell]:
     base = dict(file.settings)
-    axes = dict(_axes(base.pop("sweep", {})))
+    axes = dict(_axes(base.pop("sweep", {}), released_in(base)))
     if (size := math.prod(map(len, axes.values()))) > MAX_CELLS:
         raise InputError(f"The sweep has {size:,} cells; the limit is {MAX_CELLS:,}.")
     cells = []
@@ -49,14 +50,14 @@ def cells_of(file: StudyFile) -> list[Cell]:
     return cells
 
 
-def _axes(section: Any, prefix: str = "") -> Iterator[tuple[str, dict[str, Changes]]]:
+def _axes(section: Any, released: Collection[str], prefix: str = "") -> Iterator[tuple[str, dict[str, Changes]]]:
     """Each axis, as the changes that each of its labels makes."""
     if not isinstance(section, dict) or (prefix and not section):
         raise InputError(f"`sweep.{prefix.rstrip('.')}` must be a list of values, or a table of named settings.")
     for key, values in section.items():
         name = prefix + key
         if isinstance(values, list) and values:
-            labels = [_label(name, value, number) for number, value in enumerate(values, 1)]
+            labels = [_label(name, value, number, released) for number, value in enumerate(values, 1)]
             if len(set(labels)) < len(labels):
                 raise InputError(f"`sweep.{name}` lists one value twice.")
             yield name, {label: {name: value} for label, value in zip(labels, values, strict=True)}
@@ -65,17 +66,30 @@ def _axes(section: Any, prefix: str = "") -> Iterator[tuple[str, dict[str, Chang
                 raise InputError(
                     f"`sweep.{name}` is no section of a study, so each of its entries must be a table of settings."
                 )
-            yield name, values
+            yield name, {_name(*entry, number, released): entry[1] for number, entry in enumerate(values.items(), 1)}
         else:
-            yield from _axes(values, f"{name}.")
+            yield from _axes(values, released, f"{name}.")
 
 
-def _label(name: str, value: Any, number: int) -> str:
-    """The value itself, if outputs may show it. A condition may be on ids, whose column a cell can change."""
-    key = next((part for part in reversed(name.split(".")) if not part.isdigit()), name)
-    if re.search("include|subgroups", f"{name}{value}") or shareable_setting(key, value, (), "") != value:
+def _label(name: str, value: Any, number: int, released: Collection[str]) -> str:
+    """The value itself, if outputs may show it."""
+    if not _is_shareable(name, value, released):
         return f"choice {number}"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _name(name: str, changes: Changes, number: int, released: Collection[str]) -> str:
+    """The study's own name for some settings. If one of them may be about a person, so may that name."""
+    is_harmless = all(_is_shareable(key, value, released) for key, value in changes.items())
+    return name if is_harmless or shown_label(name, released) == name else f"choice {number}"
+
+
+def _is_shareable(name: str, value: Any, released: Collection[str]) -> bool:
+    """A condition never is: it may be on ids, whose column a cell can change."""
+    key = next((part for part in reversed(name.split(".")) if not part.isdigit()), name)
+    return (
+        not re.search("include|subgroups", f"{name}{value}") and shareable_setting(key, value, released, str) == value
+    )
 
 
 def _set(settings: Any, path: list[str], value: Any, key: str) -> None:

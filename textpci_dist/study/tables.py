@@ -2,10 +2,11 @@
 
 import codecs
 from collections.abc import Iterator
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from textpci_dist.privacy.labels import neutral_labels
 from textpci_dist.study.events import Measure
 from textpci_dist.study.section import FilePath, Name, Section, Value
 from textpci_dist.study.source import DAYS_AT_HOME
@@ -90,15 +91,33 @@ class Comparison(Section):
     control: Value = "0"
     benchmark: Benchmark | None = None
 
+    # The arms of all the study's comparisons, which are judged together as the labels of one column.
+    _arms: tuple[str, ...] = ()
+
+    @property
+    def neutral_arms(self) -> dict[str, str]:
+        """A neutral label for each arm that is not known to be safe."""
+        return neutral_labels(self._arms or (self.treated, self.control), self._released)
+
+    @property
+    def shown_arms(self) -> tuple[str, str]:
+        neutral = self.neutral_arms
+        return neutral.get(self.treated, self.treated), neutral.get(self.control, self.control)
+
     @property
     def name(self) -> str:
-        return f"{self.treated} vs {self.control}"
+        return " vs ".join(self.shown_arms)
 
 
 class Treatment(Comparison):
     column: Name
     pairs: tuple[Comparison, ...] = ()
     washout_days: float = Field(default=0, ge=0, le=50_000)
+
+    def model_post_init(self, context: Any) -> None:
+        arms = tuple(arm for pair in self.comparisons for arm in (pair.treated, pair.control))
+        for pair in (self, *self.pairs):
+            pair._arms = arms
 
     @property
     def comparisons(self) -> tuple[Comparison, ...]:
@@ -107,7 +126,7 @@ class Treatment(Comparison):
     def faults(self) -> Iterator[str]:
         if self.pairs and (self.treated, self.control, self.benchmark) != ("1", "0", None):
             yield "with `pairs`, give `treated`, `control` and `benchmark` inside each pair"
-        if len({pair.name.lower() for pair in self.pairs}) < len(self.pairs):
+        if len({(pair.treated.lower(), pair.control.lower()) for pair in self.pairs}) < len(self.pairs):
             yield "`pairs` lists one comparison twice"
 
 

@@ -1,22 +1,32 @@
 """Finding the terms in statements: single words and, optionally, pairs of neighbours."""
 
+from functools import cache
 from typing import NamedTuple
 
 import polars as pl
 
+from textpci_dist.privacy.words import eponyms
 from textpci_dist.text.sentences import EDGE
 from textpci_dist.text.words import Vocabulary
 from textpci_dist.values.rewriting import Given, Rules, rewritten
 
 # A word, or a mark that no pair of words may span.
 _TOKEN = r"[\p{L}\p{N}]+(?:_[\p{L}\p{N}]*)?|[,;:()]"
-# Whether a patient's notes have the term after a title or in an e-mail address; and whether otherwise, in lower case.
+# Whether a patient's notes use the term as a person's name; and whether they have it in lower case, though they have
+# capitals elsewhere. In notes that were exported in lower case, case is no evidence.
 USES = ("as_name", "as_word")
 # It is joined to the next word by the mark that an e-mail address has.
 _TITLE = (
     rf"{EDGE}(?:((?i:mrs?|ms|miss|mx|dr|prof))\.? |((?i:wife|husband|son|daughter|sister|brother|niece|nephew|mother"
     r"|father|partner|friend|nurse|attending|resident)),? (\p{Lu}))"
 )
+_CAPITALISED_WORD = rf"{EDGE}\p{{Lu}}\p{{Ll}}"
+_BEFORE_A_PERSON = (
+    r"(?:seen|led|reviewed|referred|signed|examined|accompanied|visited|called|performed|reported|read) by"
+    r"|(?:discussed|spoke|spoken|talked|met|lives|handover|handed over|given|referred)(?: \w+)? (?:with|to)|d/w|per|cc"
+    r"|wife|husband|son|daughter|sister|brother|niece|nephew|partner|friend|nurse|attending|resident"
+)
+_AFTER_A_PERSON = "called|visited|agrees|agreed|says|said|aware|will|wants|is at|was here|phoned|recommends|to see"
 _LETTERED = "hepatitis|vitamin|influenza|group|class|type|factor|protein|pugh|troponin"
 # A compound is held together by an underscore until it is counted. A final one spares a word from the stop list.
 _COMPOUNDS: Rules = [
@@ -45,7 +55,8 @@ def find_mentions(owners: pl.Series, text: pl.Series, vocabulary: Vocabulary, *,
     from pyarrow import compute
     from scipy import sparse
 
-    text = rewritten(text.fill_null(""), [*_COMPOUNDS, (_TITLE, "${1}${2}@${3}")])
+    text = rewritten(text.fill_null(""), [*_COMPOUNDS, *_eponyms_as_people(), (_TITLE, "${1}${2}@${3}")])
+    with_capitals = owners.filter(text.str.contains(_CAPITALISED_WORD)).implode()
     if bigrams:
         # No pair spans two lines, or two texts.
         text = (text + "\n").str.replace_all("\n", " ; ", literal=True)
@@ -61,9 +72,26 @@ def find_mentions(owners: pl.Series, text: pl.Series, vocabulary: Vocabulary, *,
         held = sparse.eye_array(len(numbers), dtype=np.uint32, format="csr")[own].T.tocsr() @ held
     rows = pl.DataFrame({"owner": np.repeat(numbers, np.diff(held.indptr)), "chunk": held.indices, "count": held.data})
     words, terms = _words_in(pl.Series(coded.dictionary, dtype=pl.String), vocabulary)
+    as_word = pl.col("as_word") & pl.col("owner").is_in(with_capitals)
     if not bigrams:
-        return Mentions(rows.join(words.drop_nulls(), on="chunk").drop("chunk"), terms)
-    return _with_pairs(rows.join(words, on="chunk", maintain_order="left_right").drop("chunk"), terms)
+        return Mentions(rows.join(words.drop_nulls(), on="chunk").drop("chunk").with_columns(as_word), terms)
+    in_order = rows.join(words, on="chunk", maintain_order="left_right").drop("chunk")
+    return _with_pairs(in_order.with_columns(as_word), terms)
+
+
+@cache
+def _eponyms_as_people() -> Rules:
+    """Rules that put the mark of a name before each eponym that seems to be a person, as in "seen by Barrett"."""
+    plain, ambiguous, nouns = ("|".join(sorted(words)) for words in eponyms())
+    rules = [
+        (rf"(?i){EDGE}({ambiguous}){EDGE}", "@${1}"),
+        (rf"(?i){EDGE}((?:{_BEFORE_A_PERSON}),? (?:\pL+\.? )?)({plain}){EDGE}", "${1}@${2}"),
+        (rf"(?i){EDGE}((?:{plain}),? (?:{_AFTER_A_PERSON})){EDGE}", "@${1}"),
+        # After a first name or an initial.
+        (rf"([a-z,:] \p{{Lu}}\p{{Ll}}* )((?i:{plain})){EDGE}", "${1}@${2}"),
+        (rf"(?i)@((?:{plain}|{ambiguous})(?:['’]s?)?[ -](?:{nouns})){EDGE}", "${1}"),
+    ]
+    return [Given(f"(?i-u){plain}|{ambiguous}", rules)]
 
 
 def _with_pairs(rows: pl.DataFrame, terms: pl.Series) -> Mentions:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from textpci_dist.errors import InputError, closest, did_you_mean
-from textpci_dist.privacy.words import holds_a_name, identifies_people
+from textpci_dist.privacy.labels import shown_labels
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.values.column import Column, fold
 from textpci_dist.values.numbers import TRUTH_WORDS
@@ -46,24 +46,30 @@ def count_labels(labels: pl.Series, patients: pl.Series) -> pl.DataFrame:
     )
 
 
-def quotable(counts: pl.DataFrame, least_patients: int = 2) -> pl.DataFrame:
-    """A label that only one patient holds may be an id or a note in the wrong column, so it is withheld.
+def quotable(counts: pl.DataFrame, least_patients: int = 2, column: str = "") -> pl.DataFrame:
+    """Return the rows of `count_labels` that a message may list.
 
-    So is a name.
+    A label that only one patient holds may be an id or a note in the wrong column, so it is left out. So is one that
+    is not known to be safe.
     """
     is_short = pl.col("label").str.len_chars() <= LISTED_LABEL_LENGTH
     common = counts.filter(pl.col("patients") >= least_patients, is_short).head(LISTED_LABELS)
-    return common.filter(pl.Series([not holds_a_name(label) for label in common["label"]], dtype=pl.Boolean))
+    return common.filter(pl.col("label").is_in(list(shown_labels(common["label"], column=column))))
 
 
 def label_fault(problem: str, labels: pl.Series, patients: pl.Series, sought: str = "") -> InputError:
     """An error that ends with the labels in a column, and the one most like that which was `sought`."""
     counts = count_labels(labels, patients)
-    shown = quotable(counts).head(0 if identifies_people(labels.name) else LISTED_LABELS).sort("label")
+    shown = quotable(counts, column=labels.name).sort("label")
     common, rare = (shown.filter((pl.col("patients") < SMALL_COUNT) == is_rare)["label"] for is_rare in (False, True))
     names = [repr(label) for label in common]
-    if others := len(counts) - len(common):
+    is_listable = pl.col("patients") >= SMALL_COUNT, pl.col("label").str.len_chars() <= LISTED_LABEL_LENGTH
+    if unsafe := len(counts.filter(is_listable).head(LISTED_LABELS)) - len(common):
+        names.append(f"{unsafe:,} that may be {'a name' if unsafe == 1 else 'names'}")
+    if others := len(counts) - len(common) - unsafe:
         names.append(f"{others:,} rare or long {'value' if others == 1 else 'values'}")
+    # The value that was sought is no suggestion.
+    sought = "" if sought.lower() in shown["label"].str.to_lowercase() else sought
     meant = "" if closest(sought, common) else did_you_mean(sought, rare.str.replace_all(r"\s+", " "))
     return InputError(
         f"{problem} {', '.join(names) or 'no values'}.{did_you_mean(sought, common)}",

@@ -19,7 +19,7 @@ from textpci_dist.analyses.confounders.selection import Selection, select
 from textpci_dist.analyses.confounders.settings import Confounders
 from textpci_dist.checks import REVIEWED, Diagnostic, verdict
 from textpci_dist.errors import InputError, did_you_mean
-from textpci_dist.privacy.words import masked
+from textpci_dist.privacy.labels import masked
 from textpci_dist.results import Estimate, Results
 from textpci_dist.sample import Sample
 from textpci_dist.stats.cox import fit_cox
@@ -74,7 +74,7 @@ class Adjuster:
 def estimate(
     sample: Sample, settings: Confounders, forced: Collection[str], banned: Collection[str], seed: int, mapper: Mapper
 ) -> Results:
-    design = DiscoveryDesign.of(sample, banned, settings.min_patients, seed)
+    design = DiscoveryDesign.of(sample, list(map(sample.label_of, banned)), settings.min_patients, seed)
     forced = list(map(sample.label_of, forced))
     for name in forced:
         if name not in design.names:

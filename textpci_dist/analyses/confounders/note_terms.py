@@ -17,7 +17,7 @@ from textpci_dist.errors import Faults
 from textpci_dist.features.english import EnglishRules
 from textpci_dist.features.feature import Feature, Measured
 from textpci_dist.features.terms import SpacyModel, TermCounts, extract_terms, find_spacy_model
-from textpci_dist.privacy.words import masked
+from textpci_dist.privacy.labels import masked
 from textpci_dist.results import Results
 from textpci_dist.sample import Sample
 from textpci_dist.sources.corpus import Corpus

@@ -140,7 +140,7 @@ def _terms(settings: Confounders, models: Mapping[str, Any]) -> Iterator[str]:
     units = "words"
     if settings.extractor != "words":
         units = f"lemmas of the words in entities found by {wording.model(models['extractor'])}"
-    kinds = f" ({series(settings.categories)})" if settings.categories else ""
+    kinds = f" ({series(map(settings.shown, settings.categories))})" if settings.categories else ""
     most = f" and at most {100 * share:g}% of them" if (share := settings.max_document_frequency) < 1 else ""
     yield (
         f"The commonest {units}{' and their pairs' if settings.bigrams else ''} in the notes{kinds}, each held by "

@@ -32,8 +32,10 @@ def neutral_labels(shards: Iterable[pl.DataFrame], released: Collection[str]) ->
         own = uses.get(word, uses[term])
         if own["as_name"] > MAX_SHARE_AS_NAME * own["patients"]:
             return False
-        is_common_word = own["as_word"] >= MIN_SHARE_AS_WORD * own["patients"]
-        return standing(word) == "safe" or (standing(word) == "also_a_name" and is_common_word)
+        if standing(word) == "also_a_name":
+            return bool(own["as_word"] >= MIN_SHARE_AS_WORD * own["patients"])
+        # An eponym is used as a name wherever no noun such as "syndrome" follows it.
+        return standing(word) in ("safe", "eponym")
 
     # The last word of a stated number's name, in brackets, is our own.
     unsafe = {term: [word for word in words_of(term.partition(" (")[0]) if not is_safe(word, term)] for term in uses}

@@ -26,8 +26,8 @@ class Proxy(Stream):
 
     @property
     def source(self) -> str:
-        parts = [*(self.categories or ()), *(["chosen authors"] if self.authors else [])]
-        parts += [f"section {heading}" for heading in self.sections or ()]
+        parts = [*map(self.shown, self.categories or ()), *(["chosen authors"] if self.authors else [])]
+        parts += [f"section {self.shown(heading)}" for heading in self.sections or ()]
         if self.days_before:
             parts.append("{:g} to {:g} days before".format(*self.days_before))
         return self.column or ", ".join(parts) or "all notes"

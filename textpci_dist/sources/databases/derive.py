@@ -1,11 +1,11 @@
 """One row a patient, from a database's events. The same logic serves every layout."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import polars as pl
 
 from textpci_dist.errors import Faults
-from textpci_dist.privacy.words import WITHHELD, holds_a_name
+from textpci_dist.privacy.labels import shown_record
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.schemas import ROW
 from textpci_dist.sources.databases import follow_up, measures, time_zero
@@ -58,8 +58,8 @@ def derive_patients(database: Database, study: Study, columns: Sequence[str], ex
     if CHARLSON in columns:
         table = table.with_columns(measures.charlson(history.events, eligible).alias(CHARLSON))
     if study.reads_history:
-        table = table.hstack(measures.coded_history(history.events, eligible, database.names))
-    matches = _matches(records.filter(pl.col("event").is_in(list(sets))))
+        table = table.hstack(measures.coded_history(history.events, eligible, database.names, study.released))
+    matches = _matches(records.filter(pl.col("event").is_in(list(sets))), study.released)
     return Table(table.with_row_index(ROW, 2), settings.path, criteria=tuple(criteria), matches=matches)
 
 
@@ -142,13 +142,15 @@ def _outcomes(rows: pl.DataFrame, history: History, study: Study, columns: Seque
     return found
 
 
-def _matches(records: pl.DataFrame) -> pl.DataFrame:
+def _matches(records: pl.DataFrame, released: Collection[str]) -> pl.DataFrame:
     """The names and routes that each event matched, and whether they count. A rare one keeps no exact count."""
     matches = records.group_by("event", "label", "route", "counts").agg(
         patients=pl.n_unique("patient"), records=pl.len()
     )
-    shown = [WITHHELD if label and holds_a_name(label) else label for label in matches["label"]]
-    matches = matches.with_columns(label=pl.Series(shown, dtype=pl.String)).sort(
-        "event", -pl.col("patients").cast(int), "label", "route", "counts"
-    )
+    # Both are typed by hand in some databases.
+    shown = {
+        name: pl.Series([text and shown_record(text, released) for text in matches[name]], dtype=pl.String)
+        for name in ("label", "route")
+    }
+    matches = matches.with_columns(**shown).sort("event", -pl.col("patients").cast(int), "label", "route", "counts")
     return matches.with_columns(pl.when(pl.col("patients") >= SMALL_COUNT).then(pl.col("patients", "records")))

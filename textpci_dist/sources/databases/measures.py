@@ -1,10 +1,11 @@
 """What was known of each patient before time zero: measures, coded history and the Charlson index."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 
 import polars as pl
 
-from textpci_dist.privacy.words import holds_a_name
+from textpci_dist.privacy.labels import shown_record
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.sources.databases.charlson import charlson_index
 from textpci_dist.sources.databases.records import HISTORY
@@ -43,7 +44,9 @@ def charlson(events: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
     return _for(rows, charlson_index(_before(events, HISTORY, rows).filter(kind="diagnosis"))).fill_null(0)
 
 
-def coded_history(events: pl.DataFrame, rows: pl.DataFrame, names: Callable[[pl.Series], pl.Series]) -> list[pl.Series]:
+def coded_history(
+    events: pl.DataFrame, rows: pl.DataFrame, names: Callable[[pl.Series], pl.Series], released: Collection[str]
+) -> list[pl.Series]:
     """A flag for each of the commonest codes. ICD codes are taken by their first three characters."""
     label = pl.col("label").str.replace(r"^(ICD(?:9|10) \w{3}).*", "${1}")
     held = _before(events, HISTORY, rows).select("patient", "kind", label).drop_nulls().unique()
@@ -51,6 +54,8 @@ def coded_history(events: pl.DataFrame, rows: pl.DataFrame, names: Callable[[pl.
     codes = codes.sort("patients", "kind", "label", descending=[True, False, False]).head(MOST_CODES)
     flags: dict[str, pl.Series] = {}
     for kind, name, patients in zip(codes["kind"], names(codes["label"]), codes["patient"], strict=True):
-        shown = f"withheld {len(flags) + 1}" if holds_a_name(name) else name.lower()
+        # A long number is a vocabulary's code here. A withheld word gets a number, to keep the names apart.
+        safe = shown_record(name, [*released, *re.findall(r"[0-9]+", name)])
+        shown = name.lower() if safe == name else f"{safe.lower()} {len(flags) + 1}"
         flags[f"{HISTORY_PREFIX}{kind} {shown}"] = rows["patient"].is_in(patients.implode())
     return [flag.alias(name) for name, flag in flags.items()]

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, Self, TypeVar
 import polars as pl
 
 from textpci_dist.errors import InputError
-from textpci_dist.privacy.words import shown_file_name
+from textpci_dist.privacy.labels import shown_file_name
 from textpci_dist.schemas import ROW
 from textpci_dist.sources.formats.header import Header
 from textpci_dist.store.location import Location
