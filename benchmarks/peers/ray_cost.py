@@ -27,7 +27,7 @@ from textpci_dist.study.reading import TermSettings
 from textpci_dist.text.terms import count_terms
 
 # Each takes a plain process over a minute.
-NOTES, SHARDS, REPLICATES = 480_000, 20, 100_000
+NOTES, SHARDS, REPLICATES = 480_000, 20, 20_000
 
 
 def _count_terms(mapper: Callable[..., object], jobs: list[ShardJob]) -> list[str]:
@@ -39,9 +39,7 @@ def _count_terms(mapper: Callable[..., object], jobs: list[ShardJob]) -> list[st
 
 
 def _interval(design: ProximalDesign, replicates: int, mapper: Mapper) -> np.ndarray:
-    return (
-        analyse(design, EstimatorSettings(bootstraps=replicates), 0, mapper).estimates["ci_low", "ci_high"].to_numpy()
-    )
+    return np.array(analyse(design, EstimatorSettings(bootstraps=replicates), 0, mapper).answers[0].interval)
 
 
 def ray_cost() -> Iterator[Contest]:

@@ -38,10 +38,10 @@ def wide_frame(n: int, width: int) -> pl.DataFrame:
     return bootstrap_frame(n).hstack(pl.DataFrame(np.random.default_rng(1).normal(size=(n, len(more))), more))
 
 
-def our_intervals(frame: pl.DataFrame, replicates: int) -> np.ndarray:
-    """With default settings, which also bootstrap `bridge` and three comparisons, and compute every diagnostic."""
+def our_intervals(frame: pl.DataFrame, replicates: int, **settings: str) -> np.ndarray:
+    """The default settings also bootstrap `bridge` and three comparisons, and compute every diagnostic."""
     results = proximal_effect(
-        frame, treatment="a", outcome="y", w="w", z="z1", covariates=COVARIATES, bootstraps=replicates
+        frame, treatment="a", outcome="y", w="w", z="z1", covariates=COVARIATES, bootstraps=replicates, **settings
     )
     effect = results.estimates.filter(method="two_stage").select("ci_low", "ci_high").row(0)
     return np.array([effect, results.diagnostics.filter(name="odds_ratio").select("low", "high").row(0)])
@@ -61,11 +61,11 @@ def _loop_intervals(frame: pl.DataFrame, replicates: int) -> np.ndarray:
 
 def bootstrap() -> Iterator[Contest]:
     our_intervals(bootstrap_frame(500), 10)
-    for n in (15_000, 150_000):
+    for n, estimator in ((15_000, "bridge"), (15_000, "two_stage"), (150_000, "bridge")):
         frame = bootstrap_frame(n)
         yield Contest(
-            f"n = {n:,}",
-            partial(our_intervals, frame, 1000),
+            f"n = {n:,}, {estimator}",
+            partial(our_intervals, frame, 1000, estimator=estimator),
             partial(_loop_intervals, frame, 1000),
             partial(_alike, 0.15),
         )

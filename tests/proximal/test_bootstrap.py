@@ -25,31 +25,42 @@ def refit_in_full(fit):
     return Refit(equations, fit.regressions.models, partial(equations.outcome.grams, equations.v))
 
 
+def wide_fit(frame):
+    names = [f"x{number}" for number in range(22)]
+    others = pl.DataFrame(np.random.default_rng(0).normal(size=(len(frame), 22)), names)
+    design = proximal_design(frame.hstack(others), ["w"], ["z", "z2"], names)
+    return ProximalFit.of(design, EstimatorSettings(), 0, ProxyTerms.of(design, varying_accuracy=False))
+
+
 @pytest.mark.parametrize("rates", [((0.8, 0.1),) * 3, ((0.55, 0.35),) * 3], ids=["strong", "weak"])
-def test_holding_the_covariates_fixed_in_a_large_cohort_leaves_the_draws_alone(rates):
-    fit = fit_of(proxy_frame(6000, rates=rates))
-    counts = draw_counts(6000, 0, range(10_000))
-    exact = refit_in_full(fit)(counts)
-    others, bridge = (refit(counts) for refit in plan_refits(fit))
-    assert others["two_stage"] == pytest.approx(exact["two_stage"], abs=1e-4 * exact["two_stage"].std())
-    interval = np.quantile(exact["bridge"], [0.025, 0.975])
-    assert np.quantile(bridge["bridge"], [0.025, 0.975]) == pytest.approx(interval, abs=0.015 * np.ptp(interval))
-    assert np.median(np.abs(bridge["bridge"] - exact["bridge"])) < 0.01 * np.ptp(interval)
+def test_a_narrow_design_refits_every_term_however_large_the_cohort(rates):
+    fit, counts = fit_of(proxy_frame(6000, rates=rates)), draw_counts(6000, 0, range(3))
+    (refit,) = plan_refits(fit)
+    draws, equations = refit(counts), fit.regressions.equations
+    for method, model in fit.regressions.models.items():
+        for draw, count in zip(draws[method], counts, strict=True):
+            v, y = equations.v.repeat(count, axis=0), equations.outcome.y.repeat(count)
+            fitted = v[:, model.q] @ np.linalg.lstsq(v[:, model.q], v[:, model.x], rcond=None)[0]
+            beta = dict(zip(model.x, np.linalg.lstsq(fitted, y, rcond=None)[0], strict=True))
+            average = beta[0] + sum(beta[column] * v[:, base].mean() for column, base in model.modifiers.items())
+            assert draw == pytest.approx(average, rel=1e-9)
 
 
-def test_a_small_cohort_a_small_arm_or_a_skewed_covariate_refits_everything():
+def test_holding_the_terms_of_the_bridge_leaves_the_other_draws_alone():
+    fit, counts = wide_fit(proxy_frame(1500)), draw_counts(1500, 0, range(50))
+    others, bridge = plan_refits(fit)
+    assert bridge.held
+    assert others(counts)["two_stage"] == pytest.approx(refit_in_full(fit)(counts)["two_stage"], rel=1e-9)
+
+
+def test_a_wide_design_with_a_small_arm_refits_everything():
     large = proxy_frame(6000)
-    skewed = large.with_columns(age=(2 * pl.col("age")).exp())
-    for frame in (proxy_frame(300), skewed, pl.concat([large.filter(a=0), large.filter(a=1).head(60)])):
-        (refit,) = plan_refits(fit_of(frame))
-        assert "bridge" in refit.models
+    (refit,) = plan_refits(wide_fit(pl.concat([large.filter(a=0), large.filter(a=1).head(300)])))
+    assert "bridge" in refit.models
 
 
 def test_holding_hundreds_of_terms_gives_the_spread_of_the_jackknife():
-    frame, names = proxy_frame(1500), [f"x{number}" for number in range(22)]
-    frame = frame.hstack(pl.DataFrame(np.random.default_rng(0).normal(size=(1500, 22)), names))
-    design = proximal_design(frame, ["w"], ["z", "z2"], names)
-    fit = ProximalFit.of(design, EstimatorSettings(), 0, ProxyTerms.of(design, varying_accuracy=False))
+    fit = wide_fit(proxy_frame(1500))
     left_out = 1 - np.eye(1500, dtype=np.uint8)[::10]
     exact = refit_in_full(fit)(left_out)["bridge"]
     _, bridge = plan_refits(fit)

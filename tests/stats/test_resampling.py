@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
 
-from textpci_dist.stats.influence import INDEPENDENT
-from textpci_dist.stats.iv import Equations, contrasts_from_grams
+from textpci_dist.stats.iv import contrasts_from_grams
 from textpci_dist.stats.moments import MeanOutcome
-from textpci_dist.stats.resampled_grams import resampled_grams
 from textpci_dist.stats.resampling import WIDE_COLUMNS, draw_counts, weighted_grams
 
 
@@ -21,24 +19,9 @@ def test_a_resample_is_the_one_that_numpy_draws(n):
     assert draw_counts(n, 3, range(20)).tolist() == [np.bincount(rows, minlength=n).tolist() for rows in drawn]
 
 
-def effects_both_ways(covariates, counts):
-    rng, n = np.random.default_rng(1), len(covariates)
-    v = np.column_stack([covariates, np.ones(n)])
-    equations, x = Equations(MeanOutcome(1e4 * rng.normal(size=n), np.ones(n)), v), list(range(v.shape[1]))
-    first = np.eye(len(x))[[0] * len(counts)]
-    ways = resampled_grams(equations, INDEPENDENT)(counts), equations.outcome.grams(v, counts)
-    return [contrasts_from_grams(grams, x, x, first) for grams in ways]
-
-
-def test_single_precision_is_not_upset_by_nearly_collinear_columns():
-    a, noise = np.random.default_rng(0).normal(size=(2, 3000))
-    quick, exact = effects_both_ways(np.column_stack([a, a + 1e-3 * noise]), draw_counts(3000, 0, range(200)))
-    assert (quick != exact).any()
-    assert quick == pytest.approx(exact, abs=1e-4 * exact.std())
-
-
-def test_a_resample_that_loses_a_rare_column_is_still_seen_to_fail():
-    counts, other = draw_counts(3000, 0, range(200)), np.random.default_rng(0).normal(size=3000)
-    quick, _ = effects_both_ways(np.column_stack([other + (np.arange(3000) < 2), other]), counts)
-    assert np.isnan(quick).any()
-    assert np.isnan(quick).tolist() == (counts[:, :2].sum(axis=1) == 0).tolist()
+def test_a_resample_that_loses_a_rare_column_is_seen_to_fail():
+    counts, (other, y) = draw_counts(3000, 0, range(200)), np.random.default_rng(0).normal(size=(2, 3000))
+    v, x = np.column_stack([other + (np.arange(3000) < 2), other, np.ones(3000)]), [0, 1, 2]
+    effects = contrasts_from_grams(MeanOutcome(1e4 * y, np.ones(3000)).grams(v, counts), x, x, np.eye(3)[[0] * 200])
+    assert np.isnan(effects).any()
+    assert np.isnan(effects).tolist() == (counts[:, :2].sum(axis=1) == 0).tolist()

@@ -30,7 +30,7 @@ class LogisticFit:
         return Coefficient(float(self.beta[column]), float(np.sqrt(self.covariance[column, column])))
 
 
-def fit_logistic(y: np.ndarray, x: np.ndarray, ridge: float = _RIDGE) -> LogisticFit:
+def fit_logistic(y: np.ndarray, x: np.ndarray, ridge: float = _RIDGE, weights: np.ndarray | None = None) -> LogisticFit:
     """By default the maximum-likelihood fit. `x` holds its own intercept, and columns on a scale near 1."""
     from sklearn.linear_model import LogisticRegression
 
@@ -38,9 +38,9 @@ def fit_logistic(y: np.ndarray, x: np.ndarray, ridge: float = _RIDGE) -> Logisti
     with warnings.catch_warnings():
         # Callers judge separation from the fit itself, and report it in the study's terms.
         warnings.simplefilter("ignore")
-        beta = model.fit(x, y).coef_[0]
+        beta = model.fit(x, y, sample_weight=weights).coef_[0]
     logit = x @ beta
-    information = (x.T * (expit(logit) * expit(-logit))) @ x
+    information = (x.T * (expit(logit) * expit(-logit) * (1 if weights is None else weights))) @ x
     return LogisticFit(beta, np.linalg.inv(information + ridge * np.eye(len(beta))), logit)
 
 
@@ -52,14 +52,13 @@ def refit_logistic(y: np.ndarray, x: np.ndarray, counts: np.ndarray, start: Logi
     # With the outcome's sign in each row, every residual is the chance of the other outcome.
     sign = np.where(y, 1, -1)
     signed, ridge = x * sign[:, None], _RIDGE * np.eye(x.shape[1])
-    single = signed.astype(np.float32)
-    gradient = weighted_sums(single * expit(-sign * start.logit, dtype=np.float32)[:, None], counts)
+    gradient = weighted_sums(signed * expit(-sign * start.logit)[:, None], counts)
     beta, inverse = np.tile(start.beta, (len(counts), 1)), np.tile(start.covariance, (len(counts), 1, 1))
     active, last_gain = np.arange(len(counts)), np.zeros(len(counts))
     slow_share = np.clip(_SLOW_A_COLUMN * x.shape[1], *_SLOW_LIMITS)
     for number in range(_MAX_STEPS):
         if number:
-            gradient = _gradients(single, counts, beta[active])
+            gradient = _gradients(signed, counts, beta[active])
             slow = (gradient[:, None] @ inverse @ gradient[:, :, None])[:, 0, 0] > slow_share * last_gain
             if slow.any():
                 inverse[slow] = np.linalg.inv(_hessians(signed, counts[slow], beta[active[slow]]) + ridge)
@@ -75,8 +74,8 @@ def refit_logistic(y: np.ndarray, x: np.ndarray, counts: np.ndarray, start: Logi
 
 
 def _gradients(signed: np.ndarray, counts: np.ndarray, beta: np.ndarray) -> np.ndarray:
-    """Each chunk in single precision, which makes the exponential five times as fast. Their sum is in double."""
-    gradients, beta = np.zeros(beta.shape), beta.astype(np.float32)
+    """In place, which is faster than SciPy's `expit`."""
+    gradients = np.zeros(beta.shape)
     with np.errstate(over="ignore"):
         for rows in row_chunks(len(signed)):
             odds = beta @ signed[rows].T

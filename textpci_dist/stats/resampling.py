@@ -46,13 +46,12 @@ def row_chunks(n: int) -> Iterator[slice]:
 
 
 def weighted_sums(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """w'X for each row w of `weights`. Products have the precision of `x`."""
-    chunks = (weights[:, rows].astype(x.dtype) @ x[rows] for rows in row_chunks(len(x)))
-    return reduce(np.add, chunks, np.zeros(1))
+    """w'X for each row w of `weights`."""
+    return reduce(np.add, (weights[:, rows].astype(float) @ x[rows] for rows in row_chunks(len(x))))
 
 
 def weighted_grams(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """X' diag(w) X for each row w of `weights`, which are not negative. Products have the precision of `x`."""
+    """X' diag(w) X for each row w of `weights`, which are not negative."""
     p = x.shape[1]
     if p >= WIDE_COLUMNS:
         return np.stack([_gram(x, row) for row in weights])
@@ -60,9 +59,9 @@ def weighted_grams(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     sums, starts = np.zeros((len(weights), len(left))), np.searchsorted(left, range(p + 1))
     # Some columns' products at a time, so that they stay in the cache.
     groups = np.split(np.arange(p), np.flatnonzero(np.diff(starts[:-1] // _PAIRS_AT_ONCE)) + 1)
-    space = np.empty((_PAIRS_AT_ONCE + p, CHUNK_ROWS), x.dtype)
+    space = np.empty((_PAIRS_AT_ONCE + p, CHUNK_ROWS))
     for rows in row_chunks(len(x)):
-        columns, chunk = np.ascontiguousarray(x[rows].T), weights[:, rows].astype(x.dtype, copy=False)
+        columns, chunk = np.ascontiguousarray(x[rows].T), weights[:, rows].astype(float, copy=False)
         for group in groups:
             first, last = starts[group[0]], starts[group[-1] + 1]
             products = space[: last - first, : columns.shape[1]]
@@ -78,7 +77,7 @@ def _gram(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """A resample leaves out a third of the rows, and BLAS computes only half of a matrix's product with itself."""
     drawn = np.flatnonzero(weight)
     scaled = x[drawn]
-    scaled *= np.sqrt(weight[drawn], dtype=x.dtype)[:, None]
+    scaled *= np.sqrt(weight[drawn], dtype=float)[:, None]
     return scaled.T @ scaled
 
 

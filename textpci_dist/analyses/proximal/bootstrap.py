@@ -16,11 +16,9 @@ from textpci_dist.stats.moments import MeanOutcome
 from textpci_dist.stats.resampled_grams import ResampledGrams, resampled_grams
 from textpci_dist.stats.resampling import WIDE_COLUMNS, draw_counts, replicate_blocks, weighted_sums
 
-# The covariates' terms are held fixed only in arms this large, in all and for each term, and only if no outlier
-# matters: correcting for their leverage, as the jackknife does, must add under this share to the variance.
-MIN_ARM_TO_HOLD, PATIENTS_TO_HOLD_A_TERM, MAX_LEVERAGE_CORRECTION = 2000, 50, 0.02
-# Refitting hundreds of terms takes minutes, so there the correction is relied on.
-PATIENTS_TO_HOLD_ONE_OF_MANY, MAX_CORRECTION_FOR_MANY = 3, 0.5
+# Refitting hundreds of covariate terms takes minutes, so a wide design holds them fixed. Each arm needs this many
+# patients a term, and correcting for their leverage, as the jackknife does, must add under this share to the variance.
+PATIENTS_TO_HOLD_A_TERM, MAX_LEVERAGE_CORRECTION = 3, 0.5
 
 Draws = dict[str, np.ndarray]
 
@@ -99,7 +97,7 @@ def _log_odds(ratios: Sequence[OddsRatio], counts: np.ndarray) -> Draws:
 
 
 def plan_refits(fit: ProximalFit) -> list[Refit]:
-    """The bridge's splines make its matrix several times as wide as the others need, so it goes apart if it can."""
+    """One refit for every model, or a second for the bridge if its covariates' terms are held fixed."""
     equations, models, clusters = fit.regressions.equations, fit.regressions.models, fit.regressions.clusters
     bridges = {name: model for name, model in models.items() if model.modifiers and name in fit.effects}
     others = {name: model for name, model in models.items() if not model.modifiers}
@@ -113,7 +111,7 @@ def plan_refits(fit: ProximalFit) -> list[Refit]:
 
 
 def _with_covariates_held(regressions: Regressions, bridges: Mapping[str, Specification]) -> Refit | None:
-    """The same models on what the covariates' terms leave unexplained; None where that is not as good.
+    """The same models on what the covariates' terms leave unexplained; None where they must be refitted.
 
     By the Frisch-Waugh-Lovell theorem it has the same estimate, and each patient the same influence. The steps
     that weak proxies make far from normal are still refitted.
@@ -122,17 +120,16 @@ def _with_covariates_held(regressions: Regressions, bridges: Mapping[str, Specif
     equations, held = regressions.equations, [column for column in model.x[1:] if column in model.q]
     v, gram = equations.v, equations.gram
     smaller_arm = min(v[:, 0].sum(), len(v) - v[:, 0].sum())
-    needed, most_correction = max(MIN_ARM_TO_HOLD, PATIENTS_TO_HOLD_A_TERM * len(held)), MAX_LEVERAGE_CORRECTION
-    if len(held) >= WIDE_COLUMNS:
-        needed, most_correction = PATIENTS_TO_HOLD_ONE_OF_MANY * len(held), MAX_CORRECTION_FOR_MANY
-    if smaller_arm < needed or not isinstance(equations.outcome, MeanOutcome) or regressions.clusters.ids is not None:
+    if len(held) < WIDE_COLUMNS or smaller_arm < PATIENTS_TO_HOLD_A_TERM * len(held):
+        return None
+    if not isinstance(equations.outcome, MeanOutcome) or regressions.clusters.ids is not None:
         return None
     covariates = v[:, held]
     loadings = covariates @ inverse(gram[np.ix_(held, held)])
     influence = regressions.effect(model).influence
     leverage = equations.outcome.weight * np.einsum("ij,ij->i", loadings, covariates)
     stretch = 1 / (1 - leverage).clip(1e-6)
-    if np.sum((influence * stretch) ** 2) > (1 + most_correction) * np.sum(influence**2):
+    if np.sum((influence * stretch) ** 2) > (1 + MAX_LEVERAGE_CORRECTION) * np.sum(influence**2):
         return None
 
     kept = [column for column in dict.fromkeys(model.x + model.q) if column not in held]

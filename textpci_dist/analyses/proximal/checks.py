@@ -78,7 +78,8 @@ HELD_TERMS = Check(
     "held_terms",
     "Held terms",
     "informing",
-    "A shortcut that is taken only in large arms with no influential outlier, where it barely moves the interval.",
+    "A shortcut that is taken only with 120 or more covariate terms, which would take minutes to refit. The interval "
+    "errs on the wide side.",
     of_proxies=True,
 )
 VARYING_ACCURACY = Check(
