@@ -14,6 +14,16 @@ SHOWN = {
     "confounder_discovery": ["It is unverified", "text:dementia", "text:anemia", "text:frailty"],
     "describing_a_condition": ["The signs helped"],
     "reading_a_sweep": ["<svg", "unverified", "fail"],
+    "refitting_the_cohort": ["Proxy w1 (ecg) recorded", "dementia", "hazard_ratio", "bridge"],
+}
+# Run after a notebook's own cells.
+ASSERTED = {
+    "refitting_the_cohort": """
+assert len(both) == 5
+np.testing.assert_allclose(both["refitted"], both["reported"], rtol=1e-6, equal_nan=False)
+primary = estimates[estimates["primary"]]
+assert len(primary) == 2 and set(primary["estimate"]) <= set(both["reported"])
+"""
 }
 
 
@@ -21,6 +31,7 @@ SHOWN = {
 def test_a_notebook_runs_on_the_public_api(file, tmp_path, tmp_path_factory):
     notebook = nbformat.read(file, as_version=4)
     assert not re.search(r"textpci_dist\.", "".join(cell.source for cell in notebook.cells))
+    notebook.cells.append(nbformat.v4.new_code_cell(ASSERTED.get(file.stem, "")))
     # Over TCP, another process can take one of the kernel's ports between its choice and its use.
     kernel = AsyncKernelManager(transport="ipc", ip=str(tmp_path_factory.mktemp("k") / "ipc"))
     client = NotebookClient(notebook, km=kernel, timeout=300, resources={"metadata": {"path": tmp_path}})
