@@ -18,11 +18,32 @@ from hard_cases import Scenario
 
 from textpci_dist.stats.coverage import summarise_draws
 
-SHOWN = ("scenario", "method", "estimand", "bias", "se", "width", "coverage", "share_failed", "share_passed", "wrong")
+SHOWN = (
+    "scenario",
+    "method",
+    "estimand",
+    "adjustment",
+    "bias",
+    "rmse",
+    "width",
+    "coverage",
+    "share_failed",
+    "share_passed",
+    "wrong",
+    "covered_or_failed",
+)
+
+_IS_SHOWN = ~pl.col("method").is_in(["matching", "iptw", "multi_cox"]) & ~pl.col("adjustment").str.contains(
+    "intersect"
+).fill_null(False)
 
 
 def summary(scenario: Scenario, pool: ProcessPoolExecutor, draws: int | None) -> pl.DataFrame:
-    estimates = pl.concat(pool.map(scenario.draw, range(draws or scenario.draws), chunksize=5), how="diagonal")
+    # The first draw is made here, so that any notes are read once.
+    first = scenario.draw(0)
+    estimates = pl.concat(
+        [first, *pool.map(scenario.draw, range(1, draws or scenario.draws), chunksize=5)], how="diagonal"
+    )
     covers = pl.col("truth").is_between("ci_low", "ci_high").fill_null(False)
     keys, verdict = ["method", "adjustment", "estimand"], pl.col("verdict")
     by_verdict = estimates.group_by(keys).agg(
@@ -51,7 +72,7 @@ def main() -> None:
             if not (file := options.out / f"{scenario.name}.csv").exists():
                 summary(scenario, pool, options.draws).write_csv(file)
             with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3):
-                print(pl.read_csv(file).select(SHOWN), flush=True)
+                print(pl.read_csv(file).filter(_IS_SHOWN).select(SHOWN), flush=True)
 
 
 if __name__ == "__main__":

@@ -6,24 +6,20 @@ The frame has `a`, `y`, the proxies `w`, `z1` and `z2`, and the hidden confounde
 
 import runpy
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+import real_terms
 
-from textpci_dist import pipeline, proximal_effect
-from textpci_dist.analyses.confounders.estimation import estimate
-from textpci_dist.sample import Sample
-from textpci_dist.stats.mapping import in_this_process
-from textpci_dist.study.loading import validate
-from textpci_dist.study.plan import plan
-from textpci_dist.workspace import open_workspace
+from textpci_dist import proximal_effect
 
 PROXIMAL_DRAWS, DISCOVERY_DRAWS = 500, 200
 COVARIATES = ("age", "sex", "site", "notes_w", "notes_z1", "notes_z2")
+CONTROLS = [f"control{number}" for number in range(10)]
 # The trial's own risk difference, before its patients are sampled so as to confound it.
 ASPIRIN_EFFECT = -0.0125
 Draw = tuple[pl.DataFrame, float]
@@ -76,48 +72,36 @@ def _proximal(cases: Path, generate: Callable[[int], Draw], seed: int, **setting
         frame, settings["reviewed"] = _generators(cases)["with_review"](frame, 200, seed), "reviewed"
     covariates = [name for name in COVARIATES if name in frame]
     results = proximal_effect(frame, treatment="a", covariates=covariates, seed=seed, **settings)
-    return results.estimates.filter(pl.col("estimand") != "hazard_difference").with_columns(truth=truth)
+    on_one_scale = results.estimates.filter(estimand=results.estimates["estimand"][0])
+    return on_one_scale.filter(pl.col("outcome") == pl.first("outcome")).with_columns(truth=truth)
 
 
-@cache
-def _reports(cases: Path, out: Path) -> tuple[Sample, pl.Series, Any]:
-    """The reports' terms, their patients and the settings. No draw changes these."""
-    _generated(cases, "real_reports", 0)[0].write_parquet(patients := out / "patients.parquet")
-    sections = {
-        "patients": {"path": str(patients), "covariates": ["age", "cancer_type"]},
-        "treatment": {"column": "a"},
-        "outcome": {"time": "y", "event": "event"},
-        "notes": {"path": str(_generators(cases)["DATA"] / "tcga/notes.parquet"), "all_pre_treatment": True},
-        # The primary estimate uses no propensity score, and trying four would treble the time.
-        "confounders": {"propensity": "logistic"},
-    }
-    study = validate(sections, source="the study")
-    with open_workspace(out / "reports") as workspace:
-        ((task, cohort, (terms,), _),) = pipeline.prepare(study, plan(study), workspace).analysed()
-    return terms.add_to(cohort.sample(), cohort), cohort.patients["patient"], task.analysis
+def _real_reports(cases: Path, out: Path, seed: int) -> pl.DataFrame:
+    terms = real_terms.patients_with_terms(_generators(cases)["DATA"], out, real_terms.LUNG_AND_BOWEL)
+    frame = _generated(cases, "real_reports", seed)[0].join(
+        terms.drop("y", "event", "age"), "patient_id", maintain_order="left"
+    )
+    frame = _generators(cases)["with_review"](frame, 300, seed)
+    return real_terms.discover(frame, seed, covariates=["age", "cancer_type"], reviewed="reviewed")
 
 
-def _real_reports(cases: Path, sample: Sample, patients: pl.Series, settings: Any, seed: int) -> pl.DataFrame:
-    frame, truth = _generated(cases, "real_reports", seed)
-    frame = patients.to_frame("patient_id").join(frame, "patient_id", maintain_order="left")
-    reviewed = _generators(cases)["with_review"](frame, 300, seed).select(pl.col("reviewed").cast(pl.Float64))
-    sample = replace(sample, treated=frame["a"], outcome=frame["y"], event=frame["event"], reviewed=reviewed)
-    estimates = estimate(sample, settings, (), (), seed, in_this_process).estimates
-    return estimates.with_columns(truth=pl.when(estimand="hazard_ratio").then(truth).otherwise(0.0))
+def _treated_hospitals(cases: Path, treated: int, seed: int) -> Draw:
+    """Of 24 hospitals, each with its own level of the outcome, these few treat everyone and the rest nobody."""
+    (frame, effect), rng = _generated(cases, "valid", seed, n=2400), np.random.default_rng([seed, 2])
+    hospital = rng.integers(24, size=len(frame))
+    y = (
+        pl.col("y")
+        + effect * (pl.Series(hospital < treated).cast(int) - pl.col("a"))
+        + rng.normal(0, 0.3, 24)[hospital]
+    )
+    return frame.drop("truth").with_columns(y=y, a=hospital < treated, hospital=hospital), effect
 
 
-@dataclass(frozen=True)
-class _RealReports:
-    """It reads the notes when it is first sent to the workers, so a study without it starts no Ray."""
-
-    cases: Path
-    out: Path
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial, (_real_reports, self.cases, *_reports(self.cases, self.out))
-
-    def __call__(self, seed: int) -> pl.DataFrame:
-        return _real_reports(self.cases, *_reports(self.cases, self.out), seed)
+def _noisy_controls(cases: Path, seed: int) -> Draw:
+    """Ten negative controls that share the outcome's confounder, and have no bias that the proxies leave."""
+    (frame, effect), rng = _generated(cases, "valid", seed, n=2000), np.random.default_rng([seed, 3])
+    controls = {name: frame["truth"].to_numpy() + rng.normal(0, 2, len(frame)) for name in CONTROLS}
+    return frame.drop("truth").with_columns(**controls), effect
 
 
 def scenarios(cases: Path, out: Path) -> Iterator[Scenario]:
@@ -133,6 +117,11 @@ def scenarios(cases: Path, out: Path) -> Iterator[Scenario]:
         "proportional_hazards_with_effect": (named("proportional_hazards", ratio=0.7), {}),
         "proportional_hazards_censored": (partial(_randomly_censored, cases), {}),
         "doctor_reads_moved_to_z": (named("doctor_reads"), {"w": "z1", "z": ["w", "z2"]}),
+        **{
+            f"treated_hospitals_{count}": (partial(_treated_hospitals, cases, count), {"cluster": "hospital"})
+            for count in (1, 2, 4, 6, 12)
+        },
+        "noisy_controls": (partial(_noisy_controls, cases), {"negative_controls": CONTROLS}),
         "stroke_trial": (partial(_confounded_trial, cases), {}),
     }
     for name in ("valid", "missing_stream", "hospitals", "shared_author"):
@@ -140,4 +129,6 @@ def scenarios(cases: Path, out: Path) -> Iterator[Scenario]:
         proximal[f"bootstrap_{name}"] = generate, settings | {"bootstraps": 1000}
     for name, (generate, settings) in proximal.items():
         yield Scenario(name, partial(_proximal, cases, generate, **settings))
-    yield Scenario("real_reports", _RealReports(cases, out), DISCOVERY_DRAWS)
+    data = _generators(cases)["DATA"]
+    for name, draw in [("real_reports", partial(_real_reports, cases, out)), *real_terms.draws(data, out)]:
+        yield Scenario(name, draw, DISCOVERY_DRAWS)

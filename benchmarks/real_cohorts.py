@@ -52,7 +52,7 @@ def results_of(settings: dict[str, Any], workspace: Workspace) -> Results:
 def summary(results: Results) -> dict[str, Any]:
     chosen = results.terms.filter("in_union", ~pl.col("structured"))["term"]
     row = {
-        "patients": results.estimates["n"][0],
+        "patients": results.estimates.filter("primary")["n"][0],
         "terms": len(chosen),
         "withheld": chosen.str.contains("withheld").sum(),
     }

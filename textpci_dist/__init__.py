@@ -37,6 +37,10 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 
+# The function `review` shares its name with a package, which would take its place when first imported.
+import_module(f"{__name__}.review")
+del globals()["review"]
+
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `textpci --help` and Ray's workers import only what they need.

@@ -1,15 +1,20 @@
 """What a check is, and the verdict that checks add up to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 Verdict = Literal["pass", "fail", "unverified"]
 Finding = Literal["pass", "fail", "not_evaluated"]
-# A deciding check sets the verdict, an advisory one can only warn, and an informing one has no threshold.
-CheckRole = Literal["deciding", "advisory", "informing"]
+# A deciding check can fail an estimate, and a verifying one can withhold its pass. An advisory one can only warn, and
+# an informing one has no threshold.
+CheckRole = Literal["deciding", "verifying", "advisory", "informing"]
 # The `method` of an estimate that a reviewed sample has corrected.
 REVIEWED = "reviewed"
+AT_THE_HORIZON = ("risk_difference", "risk_ratio", "risk_treated", "risk_control", "rmst_difference")
+MIN_OVERLAP = 0.25
+# The customary 10 would withhold nearly every answer at 90 events, where the intervals still cover.
+MIN_EVENTS_PER_VARIABLE = 5
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,10 @@ class Check:
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """What a check found. It bears on the estimates of this `method`, `adjustment` and `estimand`; None is any."""
+    """What a check found. It bears on the estimates of this `method` and `adjustment`, and these `estimands`.
+
+    Where one of the three is not given, it bears on all.
+    """
 
     check: Check
     verdict: Finding
@@ -46,21 +54,44 @@ class Diagnostic:
     subject: str | None = None
     method: str | None = None
     adjustment: str | None = None
-    estimand: str | None = None
+    estimands: tuple[str, ...] = ()
 
     def as_row(self) -> dict[str, Any]:
         advice = {"fail": self.check.advice, "not_evaluated": self.check.unevaluated}.get(self.verdict)
-        return vars(self.check) | vars(self) | {"advice": advice}
+        return vars(self.check) | vars(self) | {"advice": advice, "estimands": list(self.estimands)}
+
+
+def bears_on(check: Mapping[str, Any], estimate: Mapping[str, Any]) -> bool:
+    """Whether a row of the diagnostics bears on a row of the estimates of the same task."""
+    return (
+        all(check[key] in (None, estimate[key]) for key in ("method", "adjustment"))
+        and (not check["estimands"] or estimate["estimand"] in check["estimands"])
+        and not (check["of_proxies"] and estimate["method"] == REVIEWED)
+    )
 
 
 def verdict(diagnostics: Iterable[Diagnostic], *, reviewed: bool = False) -> Verdict:
-    """An estimate fails if a deciding check does. Only a `reviewed` one can pass: notes cannot vouch for notes."""
-    failed = (one.check for one in diagnostics if one.verdict == "fail" and one.check.role == "deciding")
-    if any(not (reviewed and check.of_proxies) for check in failed):
+    """Return what these checks add up to. Only a `reviewed` estimate can pass: notes cannot vouch for notes."""
+    findings = {(diagnostic.check.role, diagnostic.verdict) for diagnostic in diagnostics}
+    if ("deciding", "fail") in findings:
         return "fail"
-    return "pass" if reviewed else "unverified"
+    is_verified = reviewed and findings.isdisjoint({("verifying", "fail"), ("verifying", "not_evaluated")})
+    return "pass" if is_verified else "unverified"
 
 
+def events_per_variable(events: int, coefficients: int) -> Diagnostic:
+    message = f"Each coefficient should have at least {MIN_EVENTS_PER_VARIABLE} events."
+    return EVENTS_PER_VARIABLE(events >= MIN_EVENTS_PER_VARIABLE * coefficients, message, events / coefficients)
+
+
+EVENTS_PER_VARIABLE = Check(
+    "events_per_variable",
+    "Events per variable",
+    "deciding",
+    "A model of the outcome with many coefficients and few events overfits. A review's labels count among them.",
+    "Enlarge the cohort or its follow-up, or merge the answers of a label. Decide before you look at the estimates, "
+    "and report what you changed.",
+)
 OVERLAP = Check(
     "overlap",
     "Overlap",

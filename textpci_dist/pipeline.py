@@ -15,8 +15,9 @@ from textpci_dist.cohort.baseline import baseline_tables
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.cohort.conditions import common_words, satisfies
 from textpci_dist.cohort.design_checks import design_checks
+from textpci_dist.cohort.table import cohort_table
 from textpci_dist.errors import Faults
-from textpci_dist.estimation import Estimation
+from textpci_dist.estimation.stored import Estimation
 from textpci_dist.features.english import EnglishRules, require_english, stored_text
 from textpci_dist.features.feature import Feature, Measured
 from textpci_dist.features.scoring import Prompts
@@ -83,7 +84,7 @@ class Prepared:
                 sample = one.add_to(sample, cohort)
             work = task.analysis.estimation(sample, self.study)
             may_fail = bool(task.subgroup or task.control_for)
-            estimation = Estimation.of(work, len(cohort.stayed.patients), may_fail=may_fail, store=store)
+            estimation = Estimation.of(work, may_fail=may_fail, store=store)
             tables = baseline_tables(cohort, sizes_only=place in revealing) if "treated" in cohort.patients else {}
             yield Job(task, estimation, Results.of((), (), cohort.attrition, **tables))
 
@@ -100,6 +101,19 @@ class Prepared:
             for name, table in (named for some in own for named in some.items()):
                 tables.setdefault(name, []).append(table.with_columns(comparison=pl.lit(task.comparison.name)))
         return {name: pl.concat(frames).unique(maintain_order=True) for name, frames in tables.items()}
+
+    def cohort_table(self, results: Results | None = None) -> pl.DataFrame:
+        """Return the table that was analysed or, with no `results`, as much of it as the cohort gives."""
+        originals = {
+            label: name
+            for own in self.measured.values()
+            for measured in own
+            for name, label in measured.neutral_names.items()
+        }
+        fitted = {
+            stem: table.rename(originals, strict=False) for stem, table in (results.private if results else {}).items()
+        }
+        return cohort_table(((task, cohort) for task, cohort, *_ in self.analysed()), fitted)
 
     def english_rules(self) -> list[EnglishRules]:
         features = features_of(self.study, self.tasks)
@@ -258,8 +272,9 @@ def estimate(study: Study, jobs: Iterable[Job], mapper: Mapper) -> Results:
         same = task.labels | {"outcome": None}
         controls = [its for other, its in done if other.control_for and other.labels | {"outcome": None} == same]
         if controls:
-            from textpci_dist.analyses.negative_controls import tested_by
+            from textpci_dist.estimation.negative_controls import tested_by
 
             own, controls = tested_by(own, controls)
-        parts += [own.labelled(**task.labels), *controls]
+        private = {task.stem: own.private["patients"]} if own.private else {}
+        parts += [replace(own.labelled(**task.labels), private=private), *controls]
     return Results.combine(parts)

@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import polars as pl
 
 from textpci_dist import schemas
-from textpci_dist.checks import Diagnostic, Verdict
-
-if TYPE_CHECKING:
-    from textpci_dist.stats.wald import Coefficient
+from textpci_dist.checks import REVIEWED, Diagnostic, Verdict, bears_on
 
 # Fewer patients than this are never counted or named in a shareable output.
 SMALL_COUNT = 5
 # The `method` of the one row of a task whose data allowed no estimate.
 NOT_ESTIMATED = "not_estimated"
+# The estimands whose `se` is that of their log.
+RATIOS = ("hazard_ratio", "risk_ratio", "mean_ratio")
+_PRIVATE = "private/"
 
 
 def from_log(value: float) -> float:
@@ -39,14 +39,6 @@ class Estimate:
     ci_high: float | None = None
     p_value: float | None = None
 
-    def with_effect(self, effect: "Coefficient | None") -> Self:
-        """A ratio's `effect` is its log. A standard error of 0 comes only from data that cannot give one."""
-        if effect is None or not effect.se > 0:
-            return replace(self, verdict="fail")
-        numbers = (effect.value, *effect.interval)
-        value, low, high = map(from_log if self.estimand == "hazard_ratio" else float, numbers)
-        return replace(self, estimate=value, se=effect.se, ci_low=low, ci_high=high, p_value=effect.p_value)
-
 
 @dataclass(frozen=True)
 class Attrition:
@@ -59,9 +51,13 @@ class Attrition:
 
 @dataclass(frozen=True)
 class Results:
-    """The tables of one or more analyses, by name. Each row names its analysis, comparison, outcome and subgroup."""
+    """The tables of one or more analyses, by name. Each row names its analysis, comparison, outcome and subgroup.
+
+    The `private` tables have a row for each patient, and are never shown.
+    """
 
     tables: Mapping[str, pl.DataFrame]
+    private: Mapping[str, pl.DataFrame] = field(default_factory=dict, kw_only=True)
 
     @property
     def estimates(self) -> pl.DataFrame:
@@ -78,6 +74,20 @@ class Results:
     @property
     def terms(self) -> pl.DataFrame:
         return self.tables["terms"]
+
+    @property
+    def before_review(self) -> dict[str, Any] | None:
+        """Of one task's results, the estimate that a chart review corrected; None if there was no review."""
+        primary = self.estimates.filter("primary").row(0, named=True)
+        others = self.estimates.filter(pl.col("method") != REVIEWED, estimand=primary["estimand"])
+        return others.row(0, named=True) if primary["method"] == REVIEWED else None
+
+    def checks_on(self, estimate: Mapping[str, Any]) -> pl.DataFrame:
+        """Of one task's results, the diagnostics that bear on this estimate, with their guidance."""
+        table = self.tables["diagnostics"]
+        return table.filter(
+            pl.Series([bears_on(row, estimate) for row in table.iter_rows(named=True)], dtype=pl.Boolean)
+        )
 
     @classmethod
     def of(
@@ -100,11 +110,14 @@ class Results:
 
     def packed(self) -> pl.DataFrame:
         """All the tables as one row, which the store can keep as one piece."""
-        return pl.DataFrame([frame.to_struct(name).implode() for name, frame in self.tables.items()])
+        tables = {**self.tables, **{_PRIVATE + name: frame for name, frame in self.private.items()}}
+        return pl.DataFrame([frame.to_struct(name).implode() for name, frame in tables.items()])
 
     @classmethod
     def unpacked(cls, row: pl.DataFrame) -> Self:
-        return cls({column.name: column.item().struct.unnest() for column in row})
+        tables = {column.name: column.item().struct.unnest() for column in row}
+        private = {name.removeprefix(_PRIVATE): tables.pop(name) for name in list(tables) if name.startswith(_PRIVATE)}
+        return cls(tables, private=private)
 
     @classmethod
     def combine(cls, parts: Sequence["Results"]) -> Self:
@@ -113,7 +126,8 @@ class Results:
             {
                 name: pl.concat([part.tables[name] for part in parts if name in part.tables], how="diagonal")
                 for name in names
-            }
+            },
+            private={name: table for part in parts for name, table in part.private.items()},
         )
 
     def labelled(self, **labels: str | None) -> Self:

@@ -54,6 +54,17 @@ class Sample:
             return pl.repeat(False, len(self.outcome), eager=True)
         return self.competing & ~self.event
 
+    @property
+    def arms(self) -> tuple[pl.Series, pl.Series]:
+        return self.treated, ~self.treated
+
+    @property
+    def cases(self) -> pl.Series | None:
+        """Who had the event, or has a 1 for an outcome that is a yes or no. None for an amount."""
+        if self.event is None and self.outcome.is_in([0.0, 1.0]).all():
+            return self.outcome == 1
+        return self.event
+
     def label_of(self, name: str) -> str:
         """Return the name under which a term or a level of a category stands in the outputs."""
         return (
@@ -64,4 +75,7 @@ class Sample:
     def clusters(self) -> "Clusters":
         from textpci_dist.stats.influence import Clusters
 
-        return Clusters.of(self.cluster.to_series().rank("dense").to_numpy() if self.cluster.width else None)
+        if not self.cluster.width:
+            return Clusters()
+        treated = self.treated.to_numpy() if len(self.treated) else None
+        return Clusters.of(self.cluster.to_series().rank("dense").to_numpy(), treated)

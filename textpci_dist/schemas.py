@@ -1,5 +1,7 @@
 """The columns of the tables that pass between stages or reach the user."""
 
+from typing import Any
+
 import polars as pl
 
 # The place of a row in the user's file. Errors give it in place of the row's content.
@@ -60,8 +62,10 @@ DIAGNOSTICS = pl.Schema(
     }
 )
 # What the report needs of a diagnostic, and diagnostics.csv leaves out.
-GUIDANCE = dict.fromkeys(["title", "meaning", "advice", "method", "adjustment", "estimand"], pl.String) | {
-    "of_proxies": pl.Boolean
+GUIDANCE: dict[str, Any] = {
+    **dict.fromkeys(["title", "meaning", "advice", "method", "adjustment"], pl.String),
+    "estimands": pl.List(pl.String),
+    "of_proxies": pl.Boolean,
 }
 # The columns that say which task a row belongs to.
 TASK = ("analysis", "comparison", "outcome", "subgroup")

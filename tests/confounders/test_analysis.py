@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -10,10 +8,7 @@ from tests.reference.cohort import reference_cohort
 from tests.stats.test_against_r import R
 from tests.support import diagnostic, primary, survival_frame
 from textpci_dist import InputError, find_confounders
-from textpci_dist.analyses.confounders.checks import possible_range
 from textpci_dist.analyses.confounders.propensity import MODELS, best, fit_propensity
-from textpci_dist.checks import verdict
-from textpci_dist.results import Estimate
 from textpci_dist.stats.balance import e_value
 from textpci_dist.stats.cox import fit_cox
 from textpci_dist.stats.lasso import Lasso
@@ -22,7 +17,7 @@ from textpci_dist.stats.matching import match_pairs
 FRAME = survival_frame()
 CANDIDATES = [f"x{j}" for j in range(20)]
 ROW = pl.int_range(pl.len())
-PRIMARY = {"subject": "cox, struct+union"}
+PRIMARY, COX = {"subject": "overlap, struct+union"}, {"subject": "cox, struct+union"}
 
 
 def analyse(frame=FRAME, **arguments):
@@ -45,14 +40,15 @@ def test_confounders_are_found_and_the_bias_removed():
     terms = results.terms
     assert {"x0", "x1"} <= set(terms.filter("in_intersection")["term"])
     assert {"x0", "x1", "x2", "x3"} <= set(terms.filter("in_union")["term"])
-    assert len(results.estimates) == 19
+    assert len(results.estimates) == 26
     assert estimate(results, "cox", "structured")["ci_low"] > 1
     assert (primary(results)["ci_low"] < 1 < primary(results)["ci_high"], primary(results)["verdict"]) == (
         True,
         "unverified",
     )
     union = terms.filter("in_union", ~pl.col("structured"))["term"]
-    assert primary(results)["estimate"] == pytest.approx(lifelines_ratio(FRAME, ["age", *union]), rel=1e-5)
+    ratio = estimate(results, "cox", "struct+union")["estimate"]
+    assert ratio == pytest.approx(lifelines_ratio(FRAME, ["age", *union]), rel=1e-5)
 
 
 def test_term_hazard_ratios_are_per_standard_deviation():
@@ -75,10 +71,13 @@ def test_every_method_equals_r_through_the_public_function(weights):
     )
     weighted = R["weights"][weights]
     fits = [R["matching"], weighted["univariate"], weighted["multivariate"], R["weights"]["unweighted"]["multivariate"]]
-    for row, fit in zip(results.estimates.filter(adjustment="structured").rows(named=True), fits, strict=True):
+    overlap, *papers = results.estimates.filter(adjustment="structured").rows(named=True)
+    for row, fit in zip(papers, fits, strict=True):
         assert [np.log(row["estimate"]), row["se"]] == pytest.approx(
             [np.ravel(fit[key])[0] for key in ("coef", "se")], abs=1e-6
         )
+    weighted = R["weights"]["overlap"]
+    assert np.log(overlap["estimate"]) == pytest.approx(np.ravel(weighted["univariate"]["coef"])[0], abs=1e-6)
     difference = results.tables["rmst"].filter(adjustment="structured")["difference"].item()
     assert difference == pytest.approx(weighted["treated"]["mean"] - weighted["control"]["mean"], abs=1e-6)
 
@@ -124,15 +123,15 @@ def test_a_term_seen_only_in_survivors_has_no_hazard_ratio():
     assert (
         results.terms.filter(term="x5").select("univariate_hr", "univariate_p", "multivariate_p").row(0) == (None,) * 3
     )
-    assert "x5" in diagnostic(results, "separation", **PRIMARY)["message"]
-    limit = lifelines_ratio(frame.filter(x5=0), ["age"])
-    assert (primary(results)["estimate"], primary(results)["verdict"]) == (pytest.approx(limit, rel=1e-5), "fail")
+    assert "x5" in diagnostic(results, "separation", **COX)["message"]
+    limit, row = lifelines_ratio(frame.filter(x5=0), ["age"]), estimate(results, "cox", "struct+union")
+    assert (row["estimate"], row["verdict"]) == (pytest.approx(limit, rel=1e-5), "fail")
 
 
 def test_a_small_category_with_no_event_does_not_withhold_the_answer():
     results = analyse(FRAME.with_columns(rare=~pl.col("died") & (ROW % 50 == 0)), covariates=["age", "rare"])
-    assert "struct:rare" in diagnostic(results, "separation", **PRIMARY)["message"]
-    assert primary(results)["verdict"] == "unverified"
+    assert "struct:rare" in diagnostic(results, "separation", **COX)["message"]
+    assert primary(results)["verdict"] == estimate(results, "cox", "struct+union")["verdict"] == "unverified"
 
 
 def test_an_arm_with_no_event_has_no_hazard_ratio():
@@ -175,8 +174,10 @@ def test_the_marginal_estimates_cover_a_known_risk_difference_and_restricted_mea
     death, lost = rng.exponential(1 / (rate * 0.5**a)), rng.exponential(2 * np.exp(-0.5 * age))
     frame = pl.DataFrame({"a": a, "age": age, "days": np.minimum(death, lost), "died": death < lost})
     risks = [-np.expm1(-rate * ratio) for ratio in (0.5, 1)]
-    truths = np.mean(risks[0] - risks[1]), np.mean(risks[0] / (0.5 * rate) - risks[1] / rate)
-    rows = analyse(frame, candidates=[], horizon=1).estimates.filter(method="doubly_robust").rows(named=True)
+    differences = risks[0] - risks[1], risks[0] / (0.5 * rate) - risks[1] / rate
+    truths = np.average(differences, axis=1, weights=1 / (1 + np.cosh(age)))
+    estimates = analyse(frame, candidates=[], horizon=1).estimates
+    rows = estimates.filter(pl.col("estimand").str.ends_with("difference")).rows(named=True)
     for row, truth in zip(rows, truths, strict=True):
         assert abs(row["estimate"] - truth) < 2.5 * row["se"] < abs(truth) / 3
 
@@ -209,10 +210,8 @@ def test_patients_censored_before_the_first_event_change_no_fit():
     frame = FRAME.with_columns(days=pl.col("days") + 10, early=0)
     early = frame.head(30).with_columns(days=1.0, died=False, early=1)
     results = analyse(pl.concat([frame, early]), covariates=["age", "early"], candidates=[])
-    expected = primary(analyse(candidates=[]))
-    assert [primary(results)[key] for key in ("estimate", "se")] == pytest.approx(
-        [expected["estimate"], expected["se"]]
-    )
+    row, expected = (estimate(own, "cox", "struct+union") for own in (results, analyse(candidates=[])))
+    assert [row["estimate"], row["se"]] == pytest.approx([expected["estimate"], expected["se"]])
     assert primary(results)["n"] == 1230
 
 
@@ -224,10 +223,10 @@ def test_a_term_that_gives_away_the_treatment_fails_until_it_is_banned():
     assert primary(analyse(frame, ban=["x9"]))["verdict"] == "unverified"
 
 
-def test_too_few_events_for_the_model_fail_it():
+def test_too_few_events_fail_the_cox_model_of_every_term_and_not_the_answer():
     results = analyse(FRAME.with_columns(died=ROW % 20 == 0), force=CANDIDATES)
-    assert diagnostic(results, "events_per_variable", **PRIMARY)["value"] == pytest.approx(60 / 22)
-    assert diagnostic(results, "events_per_variable", **PRIMARY)["verdict"] == primary(results)["verdict"] == "fail"
+    assert diagnostic(results, "events_per_variable", **COX)["value"] == pytest.approx(60 / 22)
+    assert (estimate(results, "cox", "struct+union")["verdict"], primary(results)["verdict"]) == ("fail", "unverified")
 
 
 def test_crossing_hazards_warn():
@@ -299,7 +298,7 @@ def test_an_outcome_that_is_no_time(is_flag):
         ban=["x0"],
     )
     assert "x1" in results.terms.filter("in_intersection")["term"]
-    assert estimate(results, "doubly_robust", "struct+union")["ci_low"] > 0.1
+    assert estimate(results, "overlap", "struct+union")["ci_low"] > 0.1
     row = primary(results)
     assert (row["estimand"], row["verdict"]) == ("risk_difference" if is_flag else "mean_difference", "pass")
     assert row["ci_low"] < 0.1 < row["ci_high"]
@@ -316,10 +315,4 @@ def test_a_competing_event_is_not_censoring():
     truth = -np.expm1(-4) / 4 + np.expm1(-2) / 2
     assert abs(row["estimate"] - truth) < 2.5 * row["se"]
     last = results.tables["curves"].filter(adjustment="structured").row(-1, named=True)
-    assert last["control"] - last["treated"] == pytest.approx(truth, abs=0.03)
-
-
-def test_an_interval_that_no_effect_could_reach_fails():
-    row = Estimate("doubly_robust", "struct+union", "risk_difference", 458, "unverified")
-    wild, possible = (replace(row, ci_low=low, ci_high=0.4) for low in (-1.9, -0.9))
-    assert (verdict(possible_range(wild, 1)), possible_range(possible, 1)) == ("fail", [])
+    assert last["control"] - last["treated"] == pytest.approx(row["estimate"])

@@ -7,7 +7,16 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from tests.support import diagnostic, primary, proxy_frame, survival_frame, text_tables, write_study, write_text_study
+from tests.support import (
+    diagnostic,
+    primary,
+    proxy_frame,
+    results_of,
+    survival_frame,
+    text_tables,
+    write_study,
+    write_text_study,
+)
 from textpci_dist import InputError, check, find_confounders, pipeline, proximal_effect, run, sweep
 from textpci_dist.analyses.proximal import checks
 from textpci_dist.checks import Check
@@ -53,6 +62,31 @@ def test_a_third_analysis_takes_one_module_and_one_line(shared_ray, tmp_path, mo
     assert table.select("verdict", "large_arms").rows() == [
         (word, (FRAME["a"] == 0).sum()) for word in ("unverified", "fail")
     ]
+
+
+def test_that_analysis_gets_the_review_the_controls_and_clusters(shared_ray, tmp_path, monkeypatch):
+    monkeypatch.setattr(analyses, "ANALYSES", [*analyses.ANALYSES, "tests.pipeline.toy_analysis:ToyAnalysis"])
+    rng, row = np.random.default_rng(0), pl.int_range(4000)
+    u = rng.random(4000) < 0.4
+    a = rng.random(4000) < 0.3 + 0.4 * u
+    frame = pl.DataFrame({"a": a, "y": a + 2 * u + rng.normal(size=4000), "fair": rng.normal(size=4000), "u": u})
+    frame = frame.with_columns(patient_id=row, label=pl.when(row < 400).then("u"), biased=pl.col("fair") + pl.col("a"))
+    frame.with_columns(site=row % 40, town=row % 3).write_csv(tmp_path / "toy.csv")
+
+    def answer(cluster, control):
+        settings = {
+            "patients": {"path": "toy.csv", "cluster": cluster},
+            "treatment": {"column": "a"},
+            "outcome": {"column": "y", "negative_controls": [control]},
+            "review": {"columns": ["label"]},
+            "toy": {},
+        }
+        return primary(results_of(write_study(tmp_path, settings), tmp_path / "out"))
+
+    corrected = answer("site", "fair")
+    assert (corrected["method"], corrected["verdict"]) == ("reviewed", "pass")
+    assert corrected["ci_low"] < 1 < corrected["ci_high"] < 1.4
+    assert (answer("site", "biased")["verdict"], answer("town", "fair")["verdict"]) == ("fail", "fail")
 
 
 @pytest.mark.parametrize(("role", "verdict"), [("deciding", "fail"), ("advisory", None)])

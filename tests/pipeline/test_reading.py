@@ -27,18 +27,26 @@ def test_described_conditions_and_stated_numbers_enter_selection(shared_ray, tmp
     frame = survival_frame().with_columns(id=ROW, start=pl.lit("2020-06-15"))
     memory = pl.Series(["forgets names", "gets lost", "is confused at night"]).gather(frame.select(ROW % 3).to_series())
     text = pl.format("EF {}%. {}.", 60 - 35 * pl.col("x0"), pl.when(x1=1).then(memory).otherwise(pl.lit("Seen <b>")))
+    text = pl.when(ROW % 7 == 0).then(text + " Has gout.").otherwise(text)
     condition = {"name": "dementia", "pattern": "forgets|lost|confused"}
     discovery = {
-        "conditions": [condition],
+        "conditions": [condition, {"name": "gout", "pattern": "gout"}, {"name": "asthma", "pattern": "asthma"}],
         "repeats": 1,
         "propensity": "logistic",
-        "ban": ["forget", "lost", "confused"],
+        "ban": ["forget", "lost", "confused", "text:gout"],
     }
     outcome = {"column": None, "time": "days", "event": "died"}
     study = write_text_study(
         tmp_path, (frame, frame.select(**OF_A_NOTE, text=text)), proximal=None, confounders=discovery, outcome=outcome
     )
-    terms = run(study, tmp_path / "out", progress=False).terms.filter("in_intersection")
+    results = run(study, tmp_path / "out", progress=False)
+    # A described condition stays in, though it bears on nothing; and one that no note holds is named.
+    assert results.terms.filter(term="condition:gout").select("in_union", "treatment_frequency_for_union").row(0) == (
+        True,
+        0,
+    )
+    assert "condition:asthma" in results.diagnostics.filter(name="unread_condition", verdict="fail")["message"].item()
+    terms = results.terms.filter("in_intersection")
     assert {"condition:dementia", "text:ef (mean)"} <= set(terms["term"])
     assert terms.filter(term="text:ef (mean)")["hazard_ratio_shift"].item() < 0.95
     page = (tmp_path / "out/private/review.html").read_text()

@@ -158,3 +158,18 @@ def test_a_useless_spare_proxy_cannot_pass_a_dependent_one():
 def test_arms_that_cannot_be_compared_fail(a, name):
     results = analyse(draw(n=2000).with_columns(a=a), estimator="two_stage")
     assert (diagnostic(results, name)["verdict"], primary(results)["verdict"]) == ("fail", "fail")
+
+
+@pytest.mark.parametrize("estimator", ["bridge", "two_stage", "doubly_robust"])
+def test_each_arms_risk_and_their_ratio(estimator):
+    scenario = ProximalScenario(outcome="binary", n=40_000)
+    frame = scenario.draw(np.random.default_rng(0))
+    untreated = 0.2 + 0.15 * frame.select((pl.col("u") + (pl.col("age") + 1.7) / 3).mean()).item()
+    arguments = {"w": "w", "z": ["z1", "z2"], "covariates": "age", "estimator": estimator, "bootstraps": 0}
+    rows = proximal_effect(frame, treatment="a", outcome="y", **arguments).estimates.filter(method=estimator)
+    truths = {"risk_control": untreated, "risk_treated": untreated + 0.1, "risk_ratio": 1 + 0.1 / untreated}
+    for estimand, truth in truths.items():
+        row = rows.filter(estimand=estimand).row(0, named=True)
+        assert row["ci_low"] < truth < row["ci_high"] < 1.1 * truth
+    difference, treated, control, _ = rows["estimate"]
+    assert treated - control == pytest.approx(difference)

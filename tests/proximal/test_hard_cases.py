@@ -6,7 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy.special import expit
 
-from tests.support import diagnostic, primary
+from tests.support import diagnostic, primary, proxy_frame
 from textpci_dist import proximal_effect
 from textpci_dist.report import answer
 
@@ -123,3 +123,17 @@ def test_scores_that_never_reach_a_half_still_give_the_heuristic_a_value():
     assert diagnostic(analyse(shy), "odds_ratio")["value"] == pytest.approx(
         diagnostic(analyse(frame), "odds_ratio")["value"]
     )
+
+
+@pytest.mark.parametrize(("treated", "finding"), [(1, "fail"), (4, "fail"), (6, "pass"), (12, "pass")])
+def test_each_arm_needs_clusters_of_its_own(treated, finding):
+    frame = (
+        proxy_frame(2400).with_columns(hospital=pl.int_range(2400) % 24).with_columns(a=pl.col("hospital") < treated)
+    )
+    results = proximal_effect(frame, treatment="a", outcome="y", w="w", z=["z", "z2"], cluster="hospital", bootstraps=0)
+    assert (diagnostic(results, "clusters")["value"], diagnostic(results, "clusters")["verdict"]) == (treated, finding)
+    assert (set(results.estimates["verdict"]) == {"fail"}) == (finding == "fail")
+    if treated == 6:
+        # Welch's degrees of freedom for arms of 6 and 18 are 8.6.
+        row = results.estimates.filter(method="backdoor").row(0, named=True)
+        assert (row["ci_high"] - row["estimate"]) / row["se"] == pytest.approx(2.278, abs=0.002)

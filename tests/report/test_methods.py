@@ -1,3 +1,5 @@
+import numpy as np
+import polars as pl
 import pytest
 
 from tests.support import proxy_frame, survival_frame
@@ -34,7 +36,7 @@ def discovery():
         (800, {"estimator": "two_stage", "odds_ratio_bounds": [1, 99]}, ["1,000 bootstrap", "unverified"], ["splines"]),
         (800, {"estimator": "doubly_robust", "bootstraps": 0}, ["cross-fitted"], ["two-stage"]),
         (800, {"bootstraps": 50}, ["50 bootstrap"], ["fixed"]),
-        (6000, {"bootstraps": 50}, ["held those of the covariates fixed"], []),
+        (6000, {"bootstraps": 50}, ["50 bootstrap"], ["fixed"]),
         (6000, {"bootstraps": 0}, ["Wald"], ["fixed"]),
     ],
 )
@@ -43,9 +45,13 @@ def test_the_methods_follow_the_settings(n, settings, said, unsaid):
     assert [phrase for phrase in said + unsaid if phrase in text] == said
 
 
-def test_with_no_covariates_none_is_said_to_be_held():
-    results = proximal_effect(proxy_frame(6000), treatment="a", outcome="y", w="w", z="z", bootstraps=50)
-    assert "held_terms" not in results.diagnostics["name"]
+def test_the_methods_say_when_the_bootstrap_held_terms():
+    covariates = pl.DataFrame(np.random.default_rng(0).normal(size=(6000, 24)))
+    frame, arguments = proxy_frame(6000).hstack(covariates), {"covariates": covariates.columns, "bootstraps": 20}
+    results = proximal_effect(frame, treatment="a", outcome="y", w="w", z="z", **arguments)
+    assert "held those of the covariates fixed" in paragraph(
+        results, **TABLES, outcome={"column": "y"}, proximal=PROXIES
+    )
 
 
 def test_the_methods_name_the_model_of_a_survival_outcome():

@@ -10,8 +10,8 @@ from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 from tests.support import diagnostic, primary, survival_frame
 from textpci_dist import InputError, find_confounders, proximal_effect
-from textpci_dist.analyses.proximal.accuracy import concordance
 from textpci_dist.report import answer
+from textpci_dist.stats.concordance import concordance
 
 ROW = pl.int_range(pl.len())
 
@@ -38,6 +38,7 @@ def analyse(frame=FRAME, **arguments):
 
 def test_the_corrected_interval_covers_where_the_proxies_never_do():
     draws = pl.concat(analyse(undiagnosed(seed, 2000)).estimates for seed in range(100))
+    draws = draws.filter(estimand="mean_difference")
     covers = draws.group_by("method").agg(((pl.col("ci_low") < 0.3) & (pl.col("ci_high") > 0.3)).mean())
     coverage = dict(covers.rows())
     assert (coverage["reviewed"] >= 0.89, coverage["bridge"] < 0.1) == (True, True)
@@ -74,7 +75,7 @@ def test_discovery_is_corrected_for_a_confounder_that_no_term_records(label):
     arguments = {"covariates": ["age", "x1", "x3"], "reviewed": "label", "propensity": "logistic", "repeats": 1}
     results = find_confounders(frame, treatment="a", time="days", event="died", **arguments)
     assert results.estimates.filter(method="cox", adjustment="struct+union")["ci_low"].item() > 1.1
-    rows = results.estimates.filter(method="reviewed")
+    rows = results.estimates.filter(method="reviewed").head(3)
     assert rows["verdict"].to_list() == ["pass"] * 3
     for row, truth in zip(rows.rows(named=True), (1, 0, 0), strict=True):
         assert row["ci_low"] < truth < row["ci_high"]

@@ -53,3 +53,36 @@ def test_calibration_gives_ohdsis_published_figures(reference_data):
     model, (estimate, se, _) = calibration("southworthReplication")
     ends = [np.exp(model.effect(estimate, se, side)) for side in (0, -1, 1)]
     assert ends == pytest.approx([0.732, 0.480, 1.113], abs=1e-3)
+
+
+@pytest.mark.parametrize("common", [False, True])
+@pytest.mark.parametrize("labelled", ["u", "hidden"])
+@pytest.mark.parametrize("charts", [20, 200])
+def test_a_review_never_lifts_the_failure_of_a_control(common, labelled, charts):
+    """Not where the control is too rare for the review to correct, and not where the labels explain its bias."""
+    frame, rng = proxy_frame(8000), np.random.default_rng(2)
+    hidden = frame["a"].to_numpy() + rng.normal(size=8000)
+    frame = frame.with_columns(hidden=hidden, nail=rng.random(8000) < 1 / (1 + np.exp(4.7 - 3 * common - hidden)))
+    frame = frame.with_columns(label=pl.when(pl.int_range(8000) < charts).then(labelled))
+    arguments = {"outcome": "y", "w": "w", "z": ["z", "z2"], "covariates": "age", "negative_controls": ["nail"]}
+    for reviewed in (None, "label"):
+        results = proximal_effect(frame, treatment="a", **arguments, reviewed=reviewed, bootstraps=0)
+        assert (diagnostic(results, "negative_controls")["verdict"], primary(results)["verdict"]) == ("fail", "fail")
+
+
+def test_controls_with_no_estimate_withhold_a_pass():
+    row = pl.int_range(4000)
+    frame = proxy_frame().with_columns(label=pl.when(row < 200).then("u"), nail=row % 800 == 0)
+    arguments = {"outcome": "y", "w": "w", "z": ["z", "z2"], "covariates": "age", "reviewed": "label", "bootstraps": 0}
+    verdicts = [
+        primary(proximal_effect(frame, treatment="a", **arguments, negative_controls=own)) for own in ([], ["nail"])
+    ]
+    assert [row["verdict"] for row in verdicts] == ["pass", "unverified"]
+
+
+def test_calibration_is_wider_for_the_error_in_the_fitted_bias():
+    ses = np.full(10, 0.2)
+    known = SystematicError(mean=0.1, sd=0)
+    fitted = known.allowing_for_the_fit(ses)
+    assert known.effect(1, 0.05, 1) == pytest.approx(0.9 + 1.959964 * 0.05)
+    assert fitted.effect(1, 0.05, 1) == pytest.approx(0.9 + 2.262157 * np.sqrt(0.05**2 + 0.2**2 / 10))

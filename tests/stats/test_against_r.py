@@ -12,7 +12,7 @@ from tests.reference.cohort import reference_cohort
 from textpci_dist.stats.balance import effective_size, propensity_weights, standardised_differences
 from textpci_dist.stats.cox import fit_cox
 from textpci_dist.stats.influence import Clusters
-from textpci_dist.stats.kaplan_meier import cumulative_incidence, kaplan_meier
+from textpci_dist.stats.kaplan_meier import Incidence
 from textpci_dist.stats.lasso import Lasso
 from textpci_dist.stats.linear import standardised, with_intercept
 from textpci_dist.stats.logistic import fit_logistic
@@ -48,7 +48,9 @@ class Cohort:
 
     def curve(self, arm, kind):
         rows = self.treated == (arm == "treated")
-        return kaplan_meier(self.time[rows], self.event[rows], self.weights(kind)[rows])
+        return Incidence.of(
+            self.time[rows], self.event[rows], np.zeros(rows.sum(), dtype=bool), self.weights(kind)[rows]
+        )
 
     def pairs(self):
         return match_pairs(self.log_odds, self.treated, 0.2 * self.log_odds.std(ddof=1))
@@ -124,7 +126,7 @@ def test_rotterdam_weighting(reference_data, case, kind):
     for arm in ("treated", "control"):
         curve = cohort.curve(arm, kind)
         mean = curve.restricted_mean(km["tau"])
-        assert curve.survival(km["times"]) == close(km[arm]["surv"])
+        assert 1 - curve.at(km["times"]) == close(km[arm]["surv"])
         assert [mean.value, mean.coefficient.se] == close([km[arm]["rmst"], km[arm]["rmst_se_robust"]])
 
 
@@ -158,5 +160,5 @@ def test_outside_lasso(reference_data, family, key):
 def test_cumulative_incidence():
     expected, i = json.loads((Path(__file__).parents[1] / "reference/incidence.json").read_text()), np.arange(1, 501)
     ending = (i * i + i // 7) % 3
-    incidence = cumulative_incidence(i * 37 % 41 + 1, ending == 1, ending == 2, 1 + i % 5 / 4, np.array(expected["at"]))
+    incidence = Incidence.of(i * 37 % 41 + 1, ending == 1, ending == 2, 1 + i % 5 / 4).at(np.array(expected["at"]))
     assert incidence == close(expected["incidence"])

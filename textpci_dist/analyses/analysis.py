@@ -12,6 +12,7 @@ from textpci_dist.study.analyses import AnalysisSettings
 from textpci_dist.study.study import Study
 
 if TYPE_CHECKING:
+    from textpci_dist.estimation.findings import Findings
     from textpci_dist.report.section import ReportSection
 
 
@@ -22,8 +23,11 @@ class Analysis(AnalysisSettings):
         return []
 
     @abstractmethod
-    def estimation(self, sample: Sample, study: Study) -> partial[Results]:
-        """A function with all its arguments but `mapper`. Its code and those arguments are the key of its results."""
+    def estimation(self, sample: Sample, study: Study) -> "partial[Findings] | partial[Results]":
+        """Return a function with all its arguments but `mapper`, of which the first is the sample.
+
+        Its code and those arguments are the key of its stored results.
+        """
 
     def remarks(self, study: Study, results: Results) -> list[Diagnostic]:
         """Findings that need the `results` of all analyses of the same comparison and subgroup."""

@@ -4,22 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from textpci_dist.checks import HORIZON, OVERLAP, Check, Diagnostic
+from textpci_dist.checks import AT_THE_HORIZON, HORIZON, MIN_OVERLAP, OVERLAP, SAMPLE_SIZE, Diagnostic
 from textpci_dist.stats import balance
-from textpci_dist.stats.censoring import Uncensored
-from textpci_dist.stats.influence import Clusters
+from textpci_dist.stats.censoring import chance_of_being_followed
 
-MIN_OVERLAP = 0.25
 MIN_FOLLOWED = 0.05
-MIN_CLUSTERS = 5
-
-CLUSTERS = Check(
-    "clusters",
-    "Clusters",
-    "deciding",
-    "Errors are measured between clusters, so there must be enough of them. Unequal ones count for fewer.",
-    "With so few, list the column in `covariates` instead of `cluster`.",
-)
+MIN_EVENTS = 10
 
 
 def overlap(log_odds: np.ndarray, given: str) -> Diagnostic:
@@ -28,15 +18,19 @@ def overlap(log_odds: np.ndarray, given: str) -> Diagnostic:
     return OVERLAP(value >= MIN_OVERLAP, message, value)
 
 
-def follow_up(outcomes: Uncensored, horizon: float) -> Diagnostic:
+def at_the_horizon(
+    time: np.ndarray, event: np.ndarray, competing: np.ndarray, treated: np.ndarray, horizon: float
+) -> Iterator[Diagnostic]:
+    """Yield the checks on whatever is measured at the horizon: the risks, and the restricted mean."""
+    followed = min(
+        chance_of_being_followed(time[arm], (event | competing)[arm], horizon) for arm in (treated, ~treated)
+    )
     message = (
         f"In each arm, the chance of escaping censoring until this time should be at least {MIN_FOLLOWED:.0%}. "
-        f"The lower is {outcomes.followed:.0%}."
+        f"The lower is {followed:.0%}."
     )
-    return HORIZON(outcomes.followed >= MIN_FOLLOWED, message, horizon)
-
-
-def enough_clusters(clusters: Clusters) -> Iterator[Diagnostic]:
-    if clusters.ids is not None:
-        message = f"The effective number of clusters should be at least {MIN_CLUSTERS}."
-        yield CLUSTERS(clusters.effective_count >= MIN_CLUSTERS, message, clusters.effective_count)
+    yield HORIZON(followed >= MIN_FOLLOWED, message, horizon, estimands=AT_THE_HORIZON)
+    cases = event & (time <= horizon)
+    if cases.sum() < MIN_EVENTS or not (cases[treated].any() and cases[~treated].any()):
+        message = f"By the horizon, an arm has no event, or both together have under {MIN_EVENTS}."
+        yield SAMPLE_SIZE(False, message, estimands=AT_THE_HORIZON)

@@ -20,7 +20,7 @@ def sensitivity_curve(adjusted: Sequence[Effect], unadjusted: Effect) -> pl.Data
     weights, curves = np.column_stack([stretch, 1 - stretch]), []
     for effect in adjusted:
         shares = effect.clusters.totals(np.column_stack([effect.influence, unadjusted.influence]))
-        se = np.sqrt(np.sum(weights @ (shares.T @ shares) * weights, axis=1).clip(0))
+        se = np.sqrt(effect.inflation * np.sum(weights @ (shares.T @ shares) * weights, axis=1).clip(0))
         estimate, margin = (
             weights @ [effect.value, unadjusted.value],
             se * Coefficient(0, 1, effect.clusters.df).interval[1],

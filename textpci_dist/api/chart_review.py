@@ -10,9 +10,9 @@ from typing import Any
 import polars as pl
 
 from textpci_dist import pipeline
-from textpci_dist.analyses.review_forecast import forecast_widths
 from textpci_dist.errors import InputError
 from textpci_dist.report.review import charts_page
+from textpci_dist.review.forecast import forecast_widths
 from textpci_dist.sources.review_sheet import extend_sheet
 from textpci_dist.store.location import exclusive
 from textpci_dist.study.loading import load_study

@@ -7,7 +7,7 @@ from textpci_dist import pipeline
 from textpci_dist.api.display import DisplayedResults, sections_of
 from textpci_dist.api.manifest import describe, manifest
 from textpci_dist.errors import InputError
-from textpci_dist.report.publish import publish
+from textpci_dist.report.publish import publish, publish_cohort
 from textpci_dist.store.location import Location
 from textpci_dist.study.loading import StudyFile, load_study
 from textpci_dist.study.plan import plan
@@ -40,7 +40,7 @@ def run(study: str | os.PathLike[str], out: str | os.PathLike[str], **resources:
         settings, tasks = prepared.study, prepared.tasks
         with workspace.timing("estimation"):
             results = pipeline.estimate(settings, prepared.jobs(workspace.results), workspace.engine.map_seeds)
-            private = prepared.for_review(results)
+            private = prepared.for_review(results) | {"cohort": prepared.cohort_table(results)}
     prepared.require_unchanged_inputs()
     shareable, record = results.without_small_counts(), manifest(workspace, **describe(prepared))
     publish(Location.of(out), settings, shareable, sections_of(tasks, shareable), private, record, file.portable)
@@ -48,7 +48,9 @@ def run(study: str | os.PathLike[str], out: str | os.PathLike[str], **resources:
 
 
 def run_until(stage: str, study: str | os.PathLike[str], out: str | os.PathLike[str], **resources: Any) -> None:
-    """Do the work of the stages up to this one, for a later run to carry on from."""
+    """Do the work of the stages up to this one, for a later run to carry on from. The cohort is written out."""
     settings = load_study(study)
     with open_workspace(out, **resources) as workspace:
-        pipeline.prepare(settings, plan(settings), workspace, stage)
+        prepared = pipeline.prepare(settings, plan(settings), workspace, stage)
+    if stage == "cohort":
+        publish_cohort(Location.of(out), prepared.cohort_table())

@@ -11,7 +11,7 @@ from textpci_dist import pipeline
 from textpci_dist.api.display import sections_of
 from textpci_dist.api.manifest import describe, manifest
 from textpci_dist.errors import InputError, RunError, describe_without_data
-from textpci_dist.estimation import Estimation
+from textpci_dist.estimation.stored import Estimation
 from textpci_dist.features.scoring import Prompts, score_together
 from textpci_dist.privacy.labels import shown_label
 from textpci_dist.report.section import ReportSection

@@ -12,6 +12,8 @@ from textpci_dist.sample import Sample
 from textpci_dist.study.analyses import Role
 from textpci_dist.values.column import Table
 
+LEFT_AT = "left_at"
+
 
 @dataclass(frozen=True)
 class Cohort:
@@ -28,6 +30,8 @@ class Cohort:
     variables: Mapping[Role, pl.DataFrame] = field(default_factory=dict)
     # The neutral label of each category that is not known to be safe, as `surgeon=(withheld 1)`, with the category.
     withheld: Mapping[str, str] = field(default_factory=dict)
+    # Those who left at each step, as they were then. Their `LEFT_AT` names the step.
+    departed: tuple["Cohort", ...] = ()
 
     def counted(self, step: str) -> Self:
         stayed = self.stayed
@@ -53,7 +57,22 @@ class Cohort:
         stays = keep & self.patients["stays"] if "stays" in self.patients else keep
         if not stays.any():
             raise InputError(f"No patient is left after the step: {step}.", private=self.flow())
-        return (self.with_values({"stays": stays}) if set_aside else self._only(keep)).counted(step)
+        if keep.all() and not set_aside:
+            return self.counted(step)
+        earlier = pl.col(LEFT_AT) if LEFT_AT in self.patients else pl.lit(None, pl.String)
+        left_at = self.patients.select(pl.coalesce(earlier, pl.when(~keep).then(pl.lit(step)))).to_series()
+        marked = self.with_values({LEFT_AT: left_at})
+        if set_aside:
+            return marked.with_values({"stays": stays}).counted(step)
+        return replace(marked._only(keep), departed=(*self.departed, marked._leaving(~keep))).counted(step)
+
+    def _leaving(self, leaves: pl.Series) -> "Cohort":
+        """Return what has been parsed of these patients, but for their cells, notes and many candidates."""
+        variables: dict[Role, pl.DataFrame] = {
+            role: frame.filter(leaves) for role, frame in self.variables.items() if role != "candidates"
+        }
+        table = replace(self.table, frame=pl.DataFrame())
+        return Cohort(table, self.patients.filter(leaves), variables=variables, withheld=self.withheld)
 
     def keep_patients_with(self, notes: pl.DataFrame, step: str, *, set_aside: bool = False) -> Self:
         has_one = self.patients["patient"].is_in(notes["patient"].implode())

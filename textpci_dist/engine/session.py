@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -84,11 +84,12 @@ def _start(stack: ExitStack, cpus: int | None) -> None:
     folder = _private_folder(stack, temp if len(temp) <= _LONGEST_TEMP_FOLDER else "/tmp")
     # Spilled objects can hold notes, so they follow TMPDIR even where the sockets cannot.
     spill = _private_folder(stack, temp)
-    group = _start_watchdog(stack, [folder, spill])
+    # On Windows, Ray's own job object ends its processes.
+    grouped = _ray_processes_in(_start_watchdog(stack, [folder, spill])) if os.name == "posix" else nullcontext()
     # The token keeps the machine's other users out. Ray reads it once a process, so it has to stay.
     os.environ.setdefault("RAY_AUTH_MODE", "token")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    with _environment(private_environment(Path(folder)) | _ONE_PROCESS_GROUP), _ray_processes_in(group):
+    with _environment(private_environment(Path(folder)) | _ONE_PROCESS_GROUP), grouped:
         import ray
         from ray._private import ray_constants
 

@@ -44,6 +44,11 @@ class Measured(ABC):
         """The models behind the values, for the manifest and the methods."""
         return {}
 
+    @property
+    def neutral_names(self) -> Mapping[str, str]:
+        """What outputs show in place of each of its columns that could be somebody's name."""
+        return {}
+
     def keep_measured(self, cohort: Cohort) -> Cohort:
         """Drop the patients whose notes turned out to give no value."""
         return cohort

@@ -4,9 +4,11 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+import polars as pl
+
 from textpci_dist.checks import CALIBRATION, HORIZON, IMMORTAL_TIME, POPULATION, REVIEWED, SENSITIVITY_BAND
 from textpci_dist.report import digits, wording
-from textpci_dist.report.wording import checks_on, failures, finding, primary
+from textpci_dist.report.wording import failures, finding, primary
 from textpci_dist.results import Results
 from textpci_dist.study.tables import Outcome
 
@@ -18,24 +20,33 @@ TRUST = {
 }
 
 
+def trust(results: Results) -> str:
+    row = primary(results)
+    if row["method"] == REVIEWED and row["verdict"] == "unverified":
+        return "A chart review corrected it, but a check withholds the pass, so treat it as provisional."
+    return TRUST[row["verdict"]]
+
+
 def summary(results: Results, outcome: Outcome | None = None) -> str:
     """The primary estimate in one statement. A failed one is never quoted."""
     row = primary(results)
     if row["verdict"] == "fail":
-        return f"No estimate can be offered, because it failed its checks: {failures(checks_on(results, row))}."
-    trust = "Corrected by a chart review, it passed its checks" if row["verdict"] == "pass" else "It is unverified"
+        return f"No estimate can be offered, because it failed its checks: {failures(results.checks_on(row))}."
+    judgement = "Corrected by a chart review, it passed its checks" if row["verdict"] == "pass" else "It is unverified"
     if warnings := sum(check["status"] == "warning" for check in wording.judged_checks(results)):
-        trust += f", with {wording.some(warnings, 'warning')}"
+        judgement += f", with {wording.some(warnings, 'warning')}"
     value, interval = digits.of_estimate(row)
     return (
         f"Treated against control, the {wording.estimand(results, row, outcome)} is {value} "
-        f"(95% interval {interval}) in {patients(results)}. {trust}."
+        f"(95% interval {interval}) in {patients(results)}. {judgement}."
     )
 
 
 def patients(results: Results) -> str:
     population = finding(results, row := primary(results), POPULATION)
-    return f"{digits.count(row['n'])} patients" + (f" {population['subject']}" if population else "")
+    return f"{digits.count(row['n'])} patients" + (
+        f"{'' if population['of_proxies'] else ','} {population['subject']}" if population else ""
+    )
 
 
 def in_absolute_terms(results: Results, outcome: Outcome, treated: str = "the treatment") -> str:
@@ -52,7 +63,7 @@ def in_absolute_terms(results: Results, outcome: Outcome, treated: str = "the tr
     if risk is None:
         return rate
     if risk["verdict"] == "fail":
-        why = failures(checks_on(results, risk))
+        why = failures(results.checks_on(risk))
         return f"{rate} No difference in risk can be offered" + (
             f", because it failed its checks: {why}." if why else "."
         )
@@ -80,7 +91,22 @@ def _difference(results: Results, row: Mapping[str, Any], outcome: Outcome, trea
     else:
         change = f"{name} is {size} {way} on average"
     doubt = " That also fits no effect." if fits_no_effect else ""
-    return f"With {treated}, {change} (95% interval {interval}).{doubt}"
+    return f"With {treated}, {change} (95% interval {interval}).{doubt}{_each_risk(results, row) if is_risk else ''}"
+
+
+def _each_risk(results: Results, difference: Mapping[str, Any]) -> str:
+    """Return a sentence on the two risks behind a difference, unless it was calibrated and they were not."""
+    rows = results.estimates.filter(
+        pl.col("verdict") != "fail", method=difference["method"], adjustment=difference["adjustment"]
+    )
+    risks = dict(rows.select("estimand", 100 * pl.col("estimate")).rows())
+    if not risks.keys() >= {"risk_treated", "risk_control"} or (
+        difference["primary"] and finding(results, difference, CALIBRATION)
+    ):
+        return ""
+    low, high = 100 * difference["ci_low"], 100 * difference["ci_high"]
+    treated, control = (digits.rounded(risks[name], low, high).value for name in ("risk_treated", "risk_control"))
+    return f" The risks are {treated}% and {control}%."
 
 
 def band(results: Results) -> str:
@@ -105,7 +131,7 @@ def immortal_time(results: Results) -> str:
 def way_to_verify(results: Results, study: str = "STUDY", out: str = "DIR") -> str:
     """The command, where a chart review could give an answer that passes. Empty elsewhere."""
     row = primary(results)
-    failed = checks_on(results, row).filter(verdict="fail", role="deciding")
+    failed = results.checks_on(row).filter(verdict="fail", role="deciding")
     if row["method"] == REVIEWED or not failed["of_proxies"].all():
         return ""
     purpose = "To verify it" if row["verdict"] == "unverified" else "For an answer that does not trust the proxies"
@@ -117,5 +143,6 @@ def next_step(results: Results) -> str:
     row = primary(results)
     if row["verdict"] == "pass":
         return "Write it up, with any warnings, from methods.txt, tables/ and figures/."
-    advice = checks_on(results, row).filter(verdict="fail", role="deciding")["advice"].drop_nulls().head(1)
+    failed = results.checks_on(row).filter(pl.col("role").is_in(["deciding", "verifying"]), verdict="fail")
+    advice = failed.sort("role", maintain_order=True)["advice"].drop_nulls().head(1)
     return " ".join(filter(None, [*advice, way_to_verify(results)])) or "Read the checks below."

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from textpci_dist.results import RATIOS
+
 _LEAST_RATIO_WITH_TWO_DECIMALS = 0.05
 
 
@@ -41,7 +43,7 @@ def rounded(value: float | None, low: float | None, high: float | None, *, is_ra
 
 
 def of_estimate(row: Mapping[str, Any]) -> Rounded:
-    return rounded(row["estimate"], row["ci_low"], row["ci_high"], is_ratio=row["estimand"] == "hazard_ratio")
+    return rounded(row["estimate"], row["ci_low"], row["ci_high"], is_ratio=row["estimand"] in RATIOS)
 
 
 def count(value: int | None) -> str:

@@ -27,8 +27,8 @@ def exported_tables() -> list[str]:
 def is_output_name(name: str) -> bool:
     tables, analyses = "|".join(exported_tables()), "|".join(kind.name for kind in registered())
     pattern = (
-        rf"({tables}|streams|private/(proxy_scores|term_examples|withheld))\.csv|sweep\.(csv|tex|svg|pdf)|report\.html"
-        rf"|methods\.txt|private/review\.html|{STUDY_COPY}|(figures|tables)/({analyses})_\w+\.(svg|pdf|csv|tex)"
+        rf"({tables}|streams|private/(proxy_scores|term_examples|withheld|cohort))\.csv|sweep\.(csv|tex|svg|pdf)|report\.html"
+        rf"|methods\.txt|private/(review\.html|cohort\.parquet)|{STUDY_COPY}|(figures|tables)/({analyses})_\w+\.(svg|pdf|csv|tex)"
     )
     return bool(re.fullmatch(pattern, name))
 
@@ -57,6 +57,16 @@ def write_together(folder: Location, files: Mapping[str, bytes], manifest: Mappi
             (marks / name).write_bytes(b"")
             (folder / name).write_bytes(content)
         (folder / "manifest.json").write_bytes(json.dumps({**manifest, "files": list(files)}, indent=2).encode())
+
+
+def write_apart(folder: Location, files: Mapping[str, bytes]) -> None:
+    """Write some of a run's files ahead of the rest, which a whole run will replace."""
+    with exclusive(folder / "private" / "publishing"):
+        for name, content in files.items():
+            if not (_marks(folder) / name).exists():
+                _refuse_if_there(folder / name)
+            (_marks(folder) / name).write_bytes(b"")
+            (folder / name).write_bytes(content)
 
 
 def write_table(folder: Location, name: str, content: bytes) -> None:

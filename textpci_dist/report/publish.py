@@ -1,5 +1,6 @@
 """The files of a run: tables, figures and pages."""
 
+import io
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -9,7 +10,7 @@ import polars as pl
 from textpci_dist.report.exports import formatted_csv, to_csv, to_latex
 from textpci_dist.report.figures.drawing import render
 from textpci_dist.report.figures.windows import design_diagram, windows
-from textpci_dist.report.folder import STUDY_COPY, exported_tables, write_together
+from textpci_dist.report.folder import STUDY_COPY, exported_tables, write_apart, write_together
 from textpci_dist.report.methods import methods
 from textpci_dist.report.page import render_page
 from textpci_dist.report.review import review_page
@@ -59,11 +60,21 @@ def publish(
         for name, drawing in parts[stem].drawings.items():
             files |= {f"figures/{stem}_{name}.{kind}": content for kind, content in drawing.items()}
     files["methods.txt"] = "\n".join(f"{title}\n\n{text}\n" for title, text in paragraphs.items()).encode()
-    files |= {f"private/{name}.csv": to_csv(table) for name, table in private.items()}
-    if has_review := bool(private.keys() - {"withheld"}):
+    files |= {f"private/{name}.csv": to_csv(table) for name, table in private.items() if name != "cohort"}
+    files |= _cohort_files(private["cohort"]) if "cohort" in private else {}
+    if has_review := bool(private.keys() - {"withheld", "cohort"}):
         files["private/review.html"] = review_page(private)
     whole = [section for section in sections if not section.task.subgroup]
     page = render_page(
         "report.html", sections=whole, parts=parts, study=study, methods=paragraphs, has_review=has_review
     )
     write_together(folder, files | {"report.html": page.encode(), STUDY_COPY: study_file.encode()}, manifest)
+
+
+def publish_cohort(folder: Location, cohort: pl.DataFrame) -> None:
+    write_apart(folder, _cohort_files(cohort))
+
+
+def _cohort_files(cohort: pl.DataFrame) -> dict[str, bytes]:
+    cohort.write_parquet(parquet := io.BytesIO())
+    return {"private/cohort.parquet": parquet.getvalue(), "private/cohort.csv": to_csv(cohort)}

@@ -36,6 +36,7 @@ class ReportSection(Generic[Settings]):
     contrasts: ClassVar[Mapping[str, str]] = {}
     # What the analysis assumes of the notes, for the target trial's table.
     assumption: ClassVar[str] = ""
+    censoring: ClassVar[str] = "Censoring is unrelated to prognosis, given the same. "
     # The columns of a semi-synthetic sweep that its page shows, with their headings.
     simulation_measures: ClassVar[Mapping[str, str]] = {"bias": "Bias", "coverage": "Coverage"}
 
@@ -79,8 +80,7 @@ class ReportSection(Generic[Settings]):
 
     @property
     def before_review(self) -> Mapping[str, Any] | None:
-        """The estimate from the notes alone that a chart review corrected, if there is one."""
-        return None
+        return self.results.before_review
 
     def of_primary(self, table: str) -> pl.DataFrame:
         return self.results.tables[table].filter(adjustment=self.primary["adjustment"])
@@ -96,6 +96,7 @@ class ReportSection(Generic[Settings]):
             "left": tables.by_group(self.results, "left", "Who left", groups=("stayed", "left")),
             "outcomes": tables.by_group(self.results, "outcomes", "Outcomes", "Unadjusted"),
             "review": tables.by_group(self.results, "labels", "Chart review", "In the reviewed sample"),
+            "accuracy": tables.accuracy(self.results),
             "subgroups": tables.subgroups(groups, self.task.outcome),
         }
         return {name: table for name, table in optional.items() if table.cells} | {
@@ -134,7 +135,7 @@ class ReportSection(Generic[Settings]):
     def sweep_columns(self) -> dict[str, float | str | None]:
         """The value of each check on the primary estimate. Of several with one name, the largest."""
         columns: dict[str, float | str | None] = {}
-        for row in wording.checks_on(self.results, self.primary).sort("value", maintain_order=True).rows(named=True):
+        for row in self.results.checks_on(self.primary).sort("value", maintain_order=True).rows(named=True):
             ends = {f"{row['name']}_{end}": row[end] for end in ("low", "high") if row[end] is not None}
             columns |= {row["name"]: row["value"], **ends}
         caveats = self.messages(DISCHARGE_CODES)

@@ -11,6 +11,8 @@ from textpci_dist.report.digits import count, of_estimate, p_value, rounded
 from textpci_dist.results import Results
 from textpci_dist.study.tables import Outcome
 
+ACCURACY_CHECKS = ("proxy_auc", "proxy_sensitivity", "proxy_predictive_value", "dependence_given_label")
+
 
 class Judgement(NamedTuple):
     """A cell that the page colours by its `status`."""
@@ -55,7 +57,7 @@ def other_scales(rows: Sequence[Mapping[str, Any]], results: Results) -> Formatt
 
 
 def _judgement(row: Mapping[str, Any], results: Results) -> Judgement:
-    why = wording.failures(wording.checks_on(results, row)) if row["verdict"] == "fail" else ""
+    why = wording.failures(results.checks_on(row)) if row["verdict"] == "fail" else ""
     return Judgement(row["verdict"], why)
 
 
@@ -65,6 +67,12 @@ def negative_controls(part: Results) -> FormattedTable:
         for row in part.tables.get("negative_controls", pl.DataFrame()).rows(named=True)
     ]
     return FormattedTable("Negative controls", ["Outcome", "Estimate", "95% interval", "p"], "lrrr", cells)
+
+
+def accuracy(part: Results) -> FormattedTable:
+    rows = part.tables["diagnostics"].filter(pl.col("name").is_in(ACCURACY_CHECKS)).rows(named=True)
+    cells = [[row["subject"], row["title"], *rounded(row["value"], row["low"], row["high"])] for row in rows]
+    return FormattedTable("The notes against the review", ["Reader", "Measure", "Value", "95% interval"], "llrr", cells)
 
 
 def diagnostics(part: Results) -> FormattedTable:

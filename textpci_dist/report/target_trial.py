@@ -1,6 +1,6 @@
 """The trial that a study emulates, beside how it did so."""
 
-from textpci_dist.checks import REVIEWED
+from textpci_dist.checks import POPULATION, REVIEWED
 from textpci_dist.report import design, wording
 from textpci_dist.report.digits import number
 from textpci_dist.report.section import ReportSection
@@ -19,7 +19,8 @@ def target_trial(section: ReportSection, study: Study) -> FormattedTable:
     if study.review and row["method"] == REVIEWED:
         adjusted.append(f"the chart review's {series(study.review.columns)}")
     is_deferred = study.source and design_of(study) == "risk_sets"
-    averaging = "given what was adjusted for" if row["estimand"] == "hazard_ratio" else "averaged over the cohort"
+    population = wording.finding(section.results, row, POPULATION)
+    averaging = f"averaged over the patients {population['subject']}" if population else "averaged over the cohort"
     cells = [
         [
             "Eligibility",
@@ -47,7 +48,7 @@ def target_trial(section: ReportSection, study: Study) -> FormattedTable:
             "Randomisation makes the arms comparable.",
             f"The arms are comparable {f'given {series(adjusted)}' if adjusted else 'as they are'}. Every kind of "
             "patient could have had either. "
-            + ("Censoring is unrelated to prognosis, given the same. " if outcome.time else "")
+            + (section.censoring if outcome.time else "")
             + (section.assumption if row["method"] != REVIEWED else "The reviewed charts are a random sample."),
         ],
         ["Analysis", "Compare the arms.", f"{section.label(row)}. The methods give the details."],

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from textpci_dist.checks import HORIZON, REVIEWED, Check
+from textpci_dist.checks import HORIZON, Check
 from textpci_dist.report.digits import number, rounded
 from textpci_dist.results import Results
 from textpci_dist.study.tables import Outcome
@@ -17,6 +17,12 @@ ESTIMANDS = {
     "hazard_difference": "hazard difference",
     "hazard_ratio": "hazard ratio",
     "rmst_difference": "difference in restricted mean survival",
+    "risk_treated": "risk with the treatment",
+    "risk_control": "risk without it",
+    "risk_ratio": "risk ratio",
+    "mean_treated": "mean outcome with the treatment",
+    "mean_control": "mean outcome without it",
+    "mean_ratio": "ratio of mean outcomes",
     "effect": "effect",
 }
 _LONGEST_UNBROKEN_WORD = 16
@@ -39,16 +45,8 @@ def model(record: Mapping[str, Any]) -> str:
     return f"{record['name']} (revision {record['revision'][:10]})"
 
 
-def checks_on(results: Results, estimate: Mapping[str, Any]) -> pl.DataFrame:
-    """The diagnostics that bear on this estimate of one task."""
-    own = results.tables["diagnostics"].filter(
-        (pl.col(key) == estimate[key]).fill_null(True) for key in ("method", "adjustment", "estimand")
-    )
-    return own.filter(~pl.col("of_proxies")) if estimate["method"] == REVIEWED else own
-
-
 def finding(results: Results, estimate: Mapping[str, Any], check: Check) -> Mapping[str, Any] | None:
-    return next(checks_on(results, estimate).filter(name=check.name).iter_rows(named=True), None)
+    return next(results.checks_on(estimate).filter(name=check.name).iter_rows(named=True), None)
 
 
 def estimand(results: Results, estimate: Mapping[str, Any], outcome: Outcome | None) -> str:
@@ -87,11 +85,9 @@ def in_reading_order(estimates: pl.DataFrame) -> pl.DataFrame:
 
 def judged_checks(results: Results) -> list[dict[str, Any]]:
     """The checks on the primary estimate, failures first, each with the `status` that a reader sees."""
-    checks = (
-        checks_on(results, primary(results)).sort(pl.col("verdict") != "fail", maintain_order=True).rows(named=True)
-    )
+    checks = results.checks_on(primary(results)).sort(pl.col("verdict") != "fail", maintain_order=True).rows(named=True)
     for check in checks:
-        is_warning = check["verdict"] == "fail" and check["role"] == "advisory"
+        is_warning = check["verdict"] == "fail" and check["role"] in ("advisory", "verifying")
         check["status"] = (
             "information" if check["role"] == "informing" else "warning" if is_warning else check["verdict"]
         )

@@ -28,8 +28,9 @@ def standardised_differences(x: np.ndarray, treated: np.ndarray, weight: np.ndar
         return (means[0] - means[1]) / np.sqrt((variances[0] + variances[1]) / 2)
 
 
-def effective_size(weight: np.ndarray) -> float:
-    return float(weight.sum() ** 2 / (weight @ weight))
+def effective_size(weight: np.ndarray, counts: np.ndarray | float = 1) -> float:
+    """Kish's effective number of patients, where each row stands for `counts` patients of its weight."""
+    return float(np.sum(counts * weight) ** 2 / np.sum(counts * weight**2))
 
 
 def overlap(log_odds: np.ndarray) -> float:

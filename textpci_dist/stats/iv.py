@@ -46,13 +46,16 @@ class Equations:
         beta, loadings = self.solve(x, q)
         return Fit(beta, self.outcome.moments(self.v[:, q], self._combined(x, beta)), loadings)
 
-    def fit_first(self, x: list[int], q: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The coefficients of `fit`, and each patient's share of the error in the first.
+    def fit_first(
+        self, x: list[int], q: list[int], contrast: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients of `fit`, and each patient's share of the error in the first, or in a `contrast` of them.
 
         Moments are linear in the instruments, so one combination of those will do in place of them all.
         """
         beta, loadings = self.solve(x, q)
-        return beta, self.outcome.moments(self._combined(q, loadings[:, 0])[:, None], self._combined(x, beta))[:, 0]
+        instrument = self._combined(q, loadings[:, 0] if contrast is None else loadings @ contrast)
+        return beta, self.outcome.moments(instrument[:, None], self._combined(x, beta))[:, 0]
 
     def first_stage(self, column: int, q: list[int]) -> Fit:
         """The regression of one of the matrix's columns on q, weighted as the outcome's equations weigh patients."""

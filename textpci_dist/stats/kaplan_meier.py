@@ -1,6 +1,7 @@
 """Weighted survival curves and restricted means, with R's infinitesimal-jackknife variance."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -27,16 +28,6 @@ class KaplanMeier:
         """Nelson and Aalen's, at each patient's own time."""
         return np.cumsum(self.deaths / self.at_risk)[self.place]
 
-    def restricted_mean(self, horizon: float) -> Effect:
-        """The area under the curve up to `horizon`. Weights are taken as known."""
-        edges = np.minimum([*self.times, horizon], horizon)
-        area_after = np.cumsum((self.survival(self.times) * np.diff(edges))[::-1])[::-1]
-        survivors = self.at_risk - self.deaths
-        effect = np.divide(area_after, survivors, out=np.zeros(len(survivors)), where=survivors > 1e-12 * self.at_risk)
-        expected = np.cumsum(effect * self.deaths / self.at_risk)
-        influence = self.weight * (expected[self.place] - self.event * effect[self.place])
-        return Effect(float(edges[0] + area_after[0]), influence)
-
 
 def kaplan_meier(time: np.ndarray, event: np.ndarray, weight: np.ndarray) -> KaplanMeier:
     times, place = np.unique(time, return_inverse=True)
@@ -44,11 +35,49 @@ def kaplan_meier(time: np.ndarray, event: np.ndarray, weight: np.ndarray) -> Kap
     return KaplanMeier(times, at_risk, np.bincount(place, weight * event), place, event, weight)
 
 
-def cumulative_incidence(
-    time: np.ndarray, event: np.ndarray, competing: np.ndarray, weight: np.ndarray, at: np.ndarray
-) -> np.ndarray:
-    """Aalen and Johansen's chance of the event by each time in `at`. With no competing event it is 1 − survival."""
-    either = kaplan_meier(time, event | competing, weight)
-    event_free_before = np.append(1, either.survival(either.times)[:-1])
-    steps = np.cumsum(event_free_before * np.bincount(either.place, weight * event) / either.at_risk)
-    return np.append(0, steps)[np.searchsorted(either.times, at, side="right")]
+@dataclass(frozen=True)
+class Incidence:
+    """Aalen and Johansen's chance of the event by each time. With no competing event it is 1 − survival.
+
+    `either` is the curve of escaping both kinds of event, and `event` says who had the one of interest.
+    """
+
+    either: KaplanMeier
+    event: np.ndarray
+
+    @classmethod
+    def of(cls, time: np.ndarray, event: np.ndarray, competing: np.ndarray, weight: np.ndarray) -> Self:
+        return cls(kaplan_meier(time, event | competing, weight), event)
+
+    def at(self, times: np.ndarray) -> np.ndarray:
+        return np.append(0, np.cumsum(self._steps))[np.searchsorted(self.either.times, times, side="right")]
+
+    def risk(self, horizon: float) -> Effect:
+        return self._sum_of_steps(self.either.times <= horizon)
+
+    def restricted_mean(self, horizon: float) -> Effect:
+        """The mean time until `horizon` without the event. A competing event does not end that time."""
+        lost = self._sum_of_steps((horizon - self.either.times).clip(0))
+        return Effect(horizon - lost.value, -lost.influence)
+
+    @property
+    def _free_before(self) -> np.ndarray:
+        return np.append(1, self.either.survival(self.either.times)[:-1])
+
+    @property
+    def _steps(self) -> np.ndarray:
+        curve = self.either
+        return self._free_before * np.bincount(curve.place, curve.weight * self.event) / curve.at_risk
+
+    def _sum_of_steps(self, worth: np.ndarray) -> Effect:
+        """Return the sum of the curve's steps, each times its `worth`. Weights are taken as known.
+
+        A patient moves a step through the events at its own time, and all later steps through who is left.
+        """
+        curve, terms = self.either, worth * self._steps
+        later, survivors = np.cumsum(terms[::-1])[::-1] - terms, curve.at_risk - curve.deaths
+        of_an_event = worth * self._free_before / curve.at_risk
+        of_leaving = np.divide(later, survivors, out=np.zeros(len(later)), where=survivors > 1e-12 * curve.at_risk)
+        expected = np.cumsum((terms - of_leaving * curve.deaths) / curve.at_risk)
+        observed = self.event * of_an_event[curve.place] - curve.event * of_leaving[curve.place]
+        return Effect(float(terms.sum()), curve.weight * (observed - expected[curve.place]))

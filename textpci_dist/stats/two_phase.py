@@ -56,4 +56,4 @@ class TwoPhase:
         """From the estimator's effect on the rows to the corrected one, with one influence a patient."""
         influence = np.bincount(self.patient, self.multiplier * on_rows.influence)
         value, influence = on_rows.value + float(influence.sum()), influence - influence.mean()
-        return Effect(value, influence * np.sqrt(self.inflation), clusters).allowing_for_outliers()
+        return Effect(value, influence, clusters, inflation=self.inflation * on_rows.inflation).allowing_for_outliers()

@@ -9,13 +9,13 @@ from textpci_dist.analyses.confounders.described import CandidateScores
 from textpci_dist.analyses.confounders.note_terms import NoteTerms
 from textpci_dist.analyses.confounders.settings import Confounders
 from textpci_dist.features.feature import Feature
-from textpci_dist.results import Results
 from textpci_dist.sample import Sample
 from textpci_dist.study.analyses import Variable
 from textpci_dist.study.study import Study
 from textpci_dist.study.tables import Outcome
 
 if TYPE_CHECKING:
+    from textpci_dist.estimation.findings import Findings
     from textpci_dist.report.section import ReportSection
 
 
@@ -61,7 +61,7 @@ class DiscoveryAnalysis(Confounders, Analysis):
         described = [CandidateScores.of(condition, self.categories) for condition in self.conditions]
         return [NoteTerms(self, study.released), *described] if self.reads_notes(study) else []
 
-    def estimation(self, sample: Sample, study: Study) -> partial[Results]:
+    def estimation(self, sample: Sample, study: Study) -> "partial[Findings]":
         from textpci_dist.analyses.confounders.estimation import estimate
 
         forced, banned = (self.resolve(names, has_terms=self.reads_notes(study)) for names in (self.force, self.ban))

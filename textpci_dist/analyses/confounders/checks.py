@@ -1,16 +1,16 @@
 """The checks on a hazard ratio."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from textpci_dist.analyses import comparability
 from textpci_dist.analyses.confounders.design import DiscoveryDesign
-from textpci_dist.analyses.confounders.propensity import Propensity
 from textpci_dist.analyses.confounders.selection import Selection
 from textpci_dist.analyses.sensitivity import band, sensitivity_curve
-from textpci_dist.checks import OVERLAP, REDUNDANT_COVARIATES, SENSITIVITY_BAND, Check, Diagnostic
-from textpci_dist.results import Estimate, from_log
+from textpci_dist.checks import OVERLAP, POPULATION, REDUNDANT_COVARIATES, SENSITIVITY_BAND, Check, Diagnostic
 from textpci_dist.stats import balance as measures
 from textpci_dist.stats.cox import CoxFit
 from textpci_dist.stats.influence import Effect
@@ -18,12 +18,16 @@ from textpci_dist.stats.wald import Coefficient
 
 MAX_DIFFERENCE = 0.1
 MIN_EFFECTIVE_SIZE = 30
-# The customary 10 would withhold nearly every answer at 90 events, where the intervals still cover.
-MIN_EVENTS_PER_VARIABLE = 5
 PROPORTIONAL_HAZARDS_LEVEL = 0.05
 RARE_OUTCOME = 0.15
 # What the terms of real pathology reports remove of the bias from a cancer's stage.
 LEAST_SHARE_REMOVED = 0.25
+_MODEL_NAMES = {
+    "logistic": "logistic regression",
+    "lasso": "a logistic Lasso",
+    "boosting": "cross-fitted gradient boosting",
+    "forest": "a cross-fitted random forest",
+}
 
 BALANCE = Check(
     "balance",
@@ -38,14 +42,6 @@ EFFECTIVE_SAMPLE_SIZE = Check(
     "deciding",
     "A few large weights can let a few patients stand for a whole arm.",
     'Try `weights = "overlap"`, or narrow the cohort with `include`.',
-)
-EVENTS_PER_VARIABLE = Check(
-    "events_per_variable",
-    "Events per variable",
-    "deciding",
-    "A Cox model with many terms and few events overfits.",
-    "Enlarge the cohort or its follow-up, `ban` terms that are only paperwork, or raise `min_patients`. Decide before"
-    " you look at the estimates, and report what you changed.",
 )
 SEPARATION = Check(
     "separation",
@@ -74,6 +70,18 @@ E_VALUE = Check(
     "E-value",
     "informing",
     "Compare it with the strongest known risk factor that neither the tables nor the notes record.",
+    of_proxies=True,
+)
+OVERLAP_POPULATION = replace(
+    POPULATION, meaning="The effect may differ in patients whose treatment was never in doubt.", of_proxies=False
+)
+PROPENSITY_MODEL = Check("propensity_model", "Propensity model", "informing", "It serves the paper's methods only.")
+UNREAD_CONDITION = Check(
+    "unread_condition",
+    "Conditions that were not found",
+    "advisory",
+    "A described condition is always adjusted for, but a score that does not vary adjusts for nothing.",
+    "Try its description on a few notes with `score_notes`, and add `synonyms` or `signs`.",
 )
 CLOSEST_FIRST = Check(
     "closest_pairs_first",
@@ -98,10 +106,42 @@ def balance(differences: np.ndarray, names: Sequence[str]) -> Diagnostic:
     return BALANCE(value <= MAX_DIFFERENCE, message, value)
 
 
-def overlap(propensity: Propensity, *, adjusted: bool) -> Diagnostic:
-    if not adjusted:
-        return OVERLAP(None, "There is no covariate: the estimate is unadjusted.")
-    return comparability.overlap(propensity.log_odds, f"the {propensity.model} propensity score")
+def on_the_set(design: DiscoveryDesign, columns: np.ndarray, log_odds: np.ndarray, model: str) -> list[Diagnostic]:
+    """Return the checks on an adjustment set, whatever the method: its overlap, and any term that reveals the arm."""
+    overlap = OVERLAP(None, "There is no covariate: the estimate is unadjusted.")
+    if columns.any():
+        overlap = comparability.overlap(log_odds, f"the {model} propensity score")
+    flagged = giveaways(design.dense(columns), design.treated) & ~design.structured[columns]
+    return [overlap, treatment_giveaway(list(compress(design.named(columns), flagged)))]
+
+
+def on_the_weights(
+    design: DiscoveryDesign, columns: np.ndarray, log_odds: np.ndarray, weights: np.ndarray
+) -> list[Diagnostic]:
+    """Return the checks on the overlap weights of one adjustment set."""
+    differences = measures.standardised_differences(design.dense(columns), design.treated, weights)
+    # Exact balance leaves only rounding error, which would name another column on each machine.
+    balanced = balance(differences.round(6), design.named(columns))
+    if balanced.value == 0:
+        balanced = BALANCE(True, "The weights balance the mean of everything that was adjusted for.", 0)
+    size = effective_sample_size(weights, design.treated)
+    advice = "Enlarge the smaller arm, or `ban` the terms that all but settle the treatment."
+    return [
+        *on_the_set(design, columns, log_odds, "logistic"),
+        *(replace(one, check=replace(one.check, advice=advice)) for one in (size, balanced)),
+    ]
+
+
+def population() -> Diagnostic:
+    message = (
+        "The estimate is for patients who could have had either treatment. Each counts by their chance of having had "
+        "the other one, so those whose treatment was all but certain count for little."
+    )
+    return OVERLAP_POPULATION(None, message, subject="weighted towards those who could have had either treatment")
+
+
+def propensity_model(model: str) -> Diagnostic:
+    return PROPENSITY_MODEL(None, f"Their propensity scores were from {_MODEL_NAMES[model]}.")
 
 
 def effective_sample_size(weights: np.ndarray, treated: np.ndarray) -> Diagnostic:
@@ -110,12 +150,6 @@ def effective_sample_size(weights: np.ndarray, treated: np.ndarray) -> Diagnosti
     needed = max(MIN_EFFECTIVE_SIZE, min(map(len, arms)) // 10)
     message = f"The smaller effective size of the two arms should be at least {needed}."
     return EFFECTIVE_SAMPLE_SIZE(size >= needed, message, size)
-
-
-def events_per_variable(events: int, fit: CoxFit) -> Diagnostic:
-    value = events / max(1, int(fit.fitted.sum()))
-    message = f"Each coefficient should have at least {MIN_EVENTS_PER_VARIABLE} events."
-    return EVENTS_PER_VARIABLE(value >= MIN_EVENTS_PER_VARIABLE, message, value)
 
 
 def separation(fit: CoxFit | None, names: Sequence[str], covariates: Sequence[str]) -> Diagnostic:
@@ -182,9 +216,7 @@ def e_value(effect: Coefficient, event_share: float) -> Diagnostic:
     return E_VALUE(None, message, of(effect.value), of(nearest))
 
 
-def incomplete_terms_band(
-    adjusted: Effect, structured: Effect, scale: Callable[[float], float] = from_log
-) -> Diagnostic:
+def incomplete_terms_band(adjusted: Effect, structured: Effect, scale: Callable[[float], float]) -> Diagnostic:
     low, high = band(sensitivity_curve([adjusted], structured), 0, 1 - LEAST_SHARE_REMOVED)
     message = (
         "Words are a rough measure of a condition. The band allows for the chosen terms having removed as little as "
@@ -193,36 +225,16 @@ def incomplete_terms_band(
     return SENSITIVITY_BAND(None, message, None, scale(low), scale(high))
 
 
-def intersection(design: DiscoveryDesign, selection: Selection) -> Diagnostic:
-    found = design.named(selection.intersection & ~design.structured & ~selection.forced)
+def on_the_selection(design: DiscoveryDesign, selection: Selection, described: Sequence[str]) -> Iterator[Diagnostic]:
+    """Yield the findings that bear on every estimate. `described` has the names of the study's own conditions."""
+    in_both = design.named(selection.intersection & ~design.structured & ~selection.forced)
     empty = "The intersection is empty: no candidate predicts both treatment and outcome."
-    message = f"These predict both treatment and outcome: {', '.join(sorted(found))}."
-    return INTERSECTION(None, message if found else empty, len(found))
-
-
-def left_out(design: DiscoveryDesign, selection: Selection) -> Diagnostic | None:
-    # A candidate's name may be a word that identifies the few patients who have it.
-    listed = ", ".join([*design.left_out_covariates, f"{design.left_out_candidates} of the candidates"])
-    count = len(design.left_out_covariates) + design.left_out_candidates
-    message = f"Left out, being constant or held by too few patients: {listed}."
-    return REDUNDANT_COVARIATES(None, message, count) if count else None
-
-
-# The checks that bear on every estimate. Each returns its finding, or None when it has nothing to say.
-ON_THE_SELECTION = [intersection, left_out]
-
-
-POSSIBLE_RANGE = Check(
-    "possible_range",
-    "Possible range",
-    "deciding",
-    "A few patients with very large weights decide this estimate.",
-    "Set an earlier `outcome.horizon`, which more patients reach.",
-)
-
-
-def possible_range(estimate: Estimate, limit: float) -> list[Diagnostic]:
-    """A difference in risks lies within 1 of zero, and one in restricted means within the horizon."""
-    if max(abs(estimate.ci_low or 0), abs(estimate.ci_high or 0)) <= limit:
-        return []
-    return [POSSIBLE_RANGE(False, "The interval reaches past what any effect could be.")]
+    message = f"These predict both treatment and outcome: {', '.join(sorted(in_both))}."
+    yield INTERSECTION(None, message if in_both else empty, len(in_both))
+    if count := len(design.left_out_covariates) + design.left_out_candidates:
+        # A candidate's name may be a word that identifies the few patients who have it.
+        listed = ", ".join([*design.left_out_covariates, f"{design.left_out_candidates} of the candidates"])
+        yield REDUNDANT_COVARIATES(None, f"Left out, being constant or held by too few patients: {listed}.", count)
+    if unread := [name for name in described if name not in design.names]:
+        message = f"Not adjusted for, since all or nearly all patients have the same score: {', '.join(unread)}."
+        yield UNREAD_CONDITION(False, message, len(unread))

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from textpci_dist.analyses.confounders.term_matrix import column_matrix
-from textpci_dist.analyses.review import Review
 from textpci_dist.errors import InputError
 from textpci_dist.sample import Sample
 from textpci_dist.stats.influence import Clusters
@@ -31,7 +30,8 @@ class DiscoveryDesign:
     left_out_covariates: list[str]
     left_out_candidates: int
     clusters: Clusters
-    review: Review | None
+    # For each patient of the sample, their row here.
+    places: np.ndarray
     horizon: float | None
     competing: np.ndarray
     # An outcome that is no time to an event. The Cox Lasso then ranks by it, as `time` with an event for all.
@@ -85,7 +85,7 @@ class DiscoveryDesign:
             [names[column] for column in np.flatnonzero(structured & ~usable)],
             int(np.sum(~structured & ~usable)),
             sample.clusters[rows],
-            review[rows] if (review := Review.of(sample.reviewed)) else None,
+            np.argsort(rows),
             sample.horizon,
             sample.has_competed.to_numpy()[rows],
             None if amount is None else amount[rows],
@@ -94,6 +94,11 @@ class DiscoveryDesign:
     @property
     def n(self) -> int:
         return len(self.time)
+
+    @property
+    def scale(self) -> str:
+        """What each arm has: a risk, or the mean of an amount."""
+        return "risk" if self.amount is None or np.isin(self.amount, (0, 1)).all() else "mean"
 
     def dense(self, columns: np.ndarray) -> np.ndarray:
         """The columns under this mask."""

@@ -76,6 +76,10 @@ class CountedTerms(Measured):
     labels: dict[str, str]
 
     @property
+    def neutral_names(self) -> Mapping[str, str]:
+        return self.labels
+
+    @property
     def provenance(self) -> dict[str, dict[str, Any]]:
         return {"extractor": vars(self.model)} if self.model else {}
 

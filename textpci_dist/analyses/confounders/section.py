@@ -13,7 +13,6 @@ from textpci_dist.analyses.confounders.note_terms import UNUSED_BANS
 from textpci_dist.analyses.confounders.selection import OUTCOME_FOLDS, STABLE_SHARE, TREATMENT_FOLDS
 from textpci_dist.analyses.confounders.settings import Confounders
 from textpci_dist.analyses.reading_methods import how_it_read, reader
-from textpci_dist.checks import REVIEWED
 from textpci_dist.labelling.reading import Reading
 from textpci_dist.report import wording
 from textpci_dist.report.digits import p_value, rounded
@@ -31,12 +30,6 @@ _NEGATION = {
     "paper": f"Sentences of under {PAPER_WORDS} words that held {_CUES} were removed.",
     "none": "Negated findings were kept.",
 }
-_PROPENSITY = {
-    "logistic": "logistic regression",
-    "lasso": "a logistic Lasso",
-    "boosting": "cross-fitted gradient boosting",
-    "forest": "a cross-fitted random forest",
-}
 _WEIGHTS = {
     "att": "weights for the effect on the treated",
     "stabilised": "stabilised weights",
@@ -47,16 +40,11 @@ _NAMED_COLUMNS = 20
 
 class DiscoverySection(ReportSection[DiscoveryAnalysis]):
     template = "analyses/confounders/section.html"
-    method_names: ClassVar = {"iptw": "Weighting", "multi_cox": "Weighted Cox"}
+    method_names: ClassVar = {"overlap": "Overlap weights", "iptw": "Weighting", "multi_cox": "Weighted Cox"}
     reference = "structured"
-    secondary = ("matching", "iptw", "multi_cox")
+    secondary = ("matching", "iptw", "multi_cox", "cox")
+    censoring = "Within each arm, censoring is unrelated to prognosis. "
     assumption = "The chosen terms measure the confounders well."
-
-    @property
-    def before_review(self) -> Mapping[str, Any] | None:
-        own = (row for row in self.rows[1:] if row["adjustment"] == self.primary["adjustment"])
-        unreviewed = (row for row in own if row["method"] not in self.secondary)
-        return next(unreviewed, None) if self.primary["method"] == REVIEWED else None
 
     @property
     def chosen(self) -> pl.DataFrame:
@@ -100,7 +88,8 @@ class DiscoverySection(ReportSection[DiscoveryAnalysis]):
             yield f"Columns of the patients table were {'also ' * bool(study.notes)}candidates: {named}."
         for condition in settings.conditions:
             read = reader(study, condition, models.get(condition.stream))
-            yield f"A score for {condition.name} was a candidate, from notes {read}."
+            use = "left out" if condition.stream in settings.resolve(settings.ban).columns else "always adjusted for"
+            yield f"A score for {condition.name} was {use}, from notes {read}."
             yield from how_it_read(study, Reading.of(condition, condition, PassageSettings()))
         if settings.takes_history(study):
             yield "The commonest diagnoses, drugs and procedures that were recorded before time zero were candidates."
@@ -109,31 +98,30 @@ class DiscoverySection(ReportSection[DiscoveryAnalysis]):
             yield from self.messages(UNUSED_BANS)
         if settings.force:
             yield f"We always adjusted for {series(study.shareable('force', list(settings.force)))}."
-        if not self.is_survival:
-            yield (
-                f"A logistic Lasso for the treatment and a Cox Lasso on the ranks of the outcome, cross-validated "
-                f"{some(settings.repeats, 'time')}, chose {len(candidates.filter('in_union'))} of "
-                f"{some(len(candidates), 'candidate')}. The estimate adjusts for those and the covariates, and is "
-                "cross-fitted and doubly robust. Its interval takes no account of the selection."
-            )
-            return
+        chosen = some(len(candidates.filter("in_union")), "candidate")
+        outcome = "survival" if self.is_survival else "the ranks of the outcome"
         yield (
             f"The covariates and {some(len(candidates), 'candidate')} entered a logistic Lasso for the treatment "
-            f"({TREATMENT_FOLDS} folds) and a Cox Lasso for survival ({OUTCOME_FOLDS} folds), "
-            f"cross-validated {some(settings.repeats, 'time')}. "
-            f"The hazard ratio is from a Cox model with robust variance, adjusted for the covariates and for the "
-            f"{some(len(candidates.filter('in_union')), 'candidate')} that either Lasso chose at "
-            f"{settings.union_lambda} in most repeats, or both at {settings.intersection_lambda} in "
-            f"{STABLE_SHARE:.0%} of them. Its interval takes no account of that selection. The differences in risk "
-            "and in restricted mean survival, over the whole cohort, are cross-fitted doubly robust estimates with "
-            "the same adjustment."
+            f"({TREATMENT_FOLDS} folds) and a Cox Lasso for {outcome} ({OUTCOME_FOLDS} folds), "
+            f"cross-validated {some(settings.repeats, 'time')}. We adjusted for the covariates and for the {chosen} "
+            f"that either Lasso chose at {settings.union_lambda} in most repeats, or both at "
+            f"{settings.intersection_lambda} in {STABLE_SHARE:.0%} of them. A logistic model of the treatment on "
+            "those gave overlap weights (Li, Morgan and Zaslavsky, 2018), so the estimates are for patients who could "
+            "have had either treatment."
         )
-        best = ", the model that best balanced the arms" if settings.propensity == "best" else ""
-        yield (
-            f"Secondary estimates with the same adjustment used propensity scores from "
-            f"{_PROPENSITY[self.of_primary('rmst')['propensity'][0]]}{best}, for {_WEIGHTS[settings.weights]} and for "
-            f"1:1 matching within {settings.caliper:g} SD of the logit."
-        )
+        if self.is_survival:
+            yield (
+                "The hazard ratio is from a weighted Cox model of the arm alone. Each arm's risk, the restricted means "
+                "and the curves are Aalen–Johansen estimates with the same weights."
+            )
+        yield "The robust variance allows for the weights having been fitted, and takes no account of the selection."
+        if self.is_survival:
+            best = " That model best balanced the arms." if settings.propensity == "best" else ""
+            model = self.results.checks_on({**self.primary, "method": "iptw"}).filter(name=checks.PROPENSITY_MODEL.name)
+            yield (
+                f"Secondary estimates used an unweighted Cox model, {_WEIGHTS[settings.weights]}, and 1:1 matching "
+                f"within {settings.caliper:g} SD of the logit. {model['message'][0]}{best}"
+            )
 
 
 def _terms(settings: Confounders, models: Mapping[str, Any]) -> Iterator[str]:

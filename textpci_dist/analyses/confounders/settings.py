@@ -10,6 +10,7 @@ from textpci_dist.study.section import Name
 from textpci_dist.study.source import HISTORY_PREFIX
 from textpci_dist.text.words import Vocabulary
 
+CONDITION_PREFIX = "condition:"
 Penalty = Literal["lambda.min", "lambda.1se"]
 
 
@@ -27,7 +28,7 @@ class DescribedCandidate(Description, Reader):
     @property
     def stream(self) -> str:
         """Its name among the candidates."""
-        return f"condition:{self.name}"
+        return CONDITION_PREFIX + self.name
 
 
 class Confounders(TermSettings):
@@ -44,7 +45,7 @@ class Confounders(TermSettings):
     intersection_lambda: Penalty = "lambda.min"
     union_lambda: Penalty = "lambda.1se"
     repeats: int = Field(5, ge=1, le=1000)
-    propensity: Literal["best", "logistic", "lasso", "boosting", "forest"] = "best"
+    propensity: Literal["best", "logistic", "lasso", "boosting", "forest"] = "logistic"
     weights: Literal["att", "stabilised", "overlap"] = "att"
     caliper: float = Field(0.2, gt=0)
     horizon: float | None = Field(None, gt=0)

@@ -1,6 +1,5 @@
 """The tables behind the paper's figures: terms, balance, scores and survival."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -10,8 +9,7 @@ from scipy.special import expit
 
 from textpci_dist.analyses.confounders import checks
 from textpci_dist.analyses.confounders.design import DiscoveryDesign
-from textpci_dist.analyses.confounders.effects import HazardRatio
-from textpci_dist.analyses.confounders.propensity import Propensity
+from textpci_dist.analyses.confounders.overlap import WeightedArms
 from textpci_dist.analyses.confounders.selection import Selection
 from textpci_dist.errors import InputError
 from textpci_dist.results import SMALL_COUNT, from_log
@@ -19,7 +17,6 @@ from textpci_dist.stats.balance import standardised_differences
 from textpci_dist.stats.censoring import default_horizon
 from textpci_dist.stats.cox import fit_cox
 from textpci_dist.stats.influence import Effect
-from textpci_dist.stats.kaplan_meier import cumulative_incidence, kaplan_meier
 from textpci_dist.stats.linear import independent_columns, standardised, with_intercept
 from textpci_dist.stats.logistic import fit_logistic
 from textpci_dist.stats.wald import Coefficient
@@ -70,6 +67,9 @@ def terms(design: DiscoveryDesign, selection: Selection) -> pl.DataFrame:
             "in_intersection": selection.intersection,
         }
     )
+    if design.amount is not None:
+        # The ranks of an amount give its terms a direction, but no hazard ratio.
+        detail = detail.with_columns(pl.when(False).then(pl.col(*_RATIO_COLUMNS, "hazard_ratio_shift")))
     return (
         overview.join(detail.with_columns(gives_away_treatment=flags), on="term", how="left", maintain_order="left")
         .with_columns(
@@ -90,20 +90,22 @@ def _ratio(coefficient: Coefficient | None) -> list[float | None]:
     return [*np.exp([coefficient.value, *coefficient.interval]).tolist(), coefficient.p_value]
 
 
-def balance(design: DiscoveryDesign, columns: np.ndarray, effects: Mapping[str, HazardRatio]) -> pl.DataFrame:
-    before = standardised_differences(design.dense(columns), design.treated, np.ones(design.n))
-    after = {"weighted": effects["iptw"].differences, "matched": effects["matching"].differences}
-    table = pl.DataFrame({"term": pl.Series(design.named(columns), dtype=pl.String), "before": before}).with_columns(
-        pl.lit(None, pl.Float64).alias(name) if values is None else pl.Series(name, values)
-        for name, values in after.items()
-    )
+def balance(
+    design: DiscoveryDesign, columns: np.ndarray, weights: np.ndarray, matched: np.ndarray | None
+) -> pl.DataFrame:
+    """Return the standardised differences before, under the overlap weights, and in the `matched` pairs."""
+    x = design.dense(columns)
+    before, weighted = (standardised_differences(x, design.treated, own) for own in (np.ones(design.n), weights))
+    names = pl.Series(design.named(columns), dtype=pl.String)
+    table = pl.DataFrame({"term": names, "before": before, "weighted": weighted.round(6) + 0.0})
+    table = table.with_columns(matched=pl.lit(None, pl.Float64) if matched is None else pl.Series(matched))
     return table.sort(pl.Series(~design.structured[columns]), "term")
 
 
-def score_histogram(design: DiscoveryDesign, propensity: Propensity) -> pl.DataFrame:
+def score_histogram(design: DiscoveryDesign, log_odds: np.ndarray) -> pl.DataFrame:
     """Patients by arm and propensity score. A count too small to share is null."""
     edges = np.linspace(0, 1, SCORE_BINS + 1)
-    counts = {name: np.histogram(expit(propensity.log_odds[arm]), edges)[0] for name, arm in _arms(design).items()}
+    counts = {name: np.histogram(expit(log_odds[arm]), edges)[0] for name, arm in _arms(design).items()}
     shareable = pl.when(~pl.col(*counts).is_between(1, SMALL_COUNT - 1)).then(pl.col(*counts))
     return pl.DataFrame({"low": edges[:-1], "high": edges[1:], **counts}).with_columns(shareable)
 
@@ -111,40 +113,27 @@ def score_histogram(design: DiscoveryDesign, propensity: Propensity) -> pl.DataF
 def horizon(design: DiscoveryDesign, chosen: float | None) -> float:
     """The analysis's own if one was `chosen`, else the outcome's, else the default."""
     if chosen is None:
-        return design.horizon or default_horizon(design.time, design.treated)
+        return design.horizon or default_horizon(design.time, design.event | design.competing, design.treated)
     if chosen > min(design.time[arm].max() for arm in _arms(design).values()):
         raise InputError("`confounders.horizon` lies beyond the follow-up of one arm. Lower it, or leave it out.")
     return chosen
 
 
-def survival(design: DiscoveryDesign, propensity: Propensity, until: float) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """One less each arm's weighted cumulative incidence, on a grid that hides patients' times; and restricted means."""
-    arms, grid = _arms(design), np.linspace(0, until, CURVE_POINTS + 1)
-    curves = {
-        name: kaplan_meier(design.time[arm], design.event[arm], propensity.weights[arm]) for name, arm in arms.items()
-    }
-    free = {
-        name: 1
-        - cumulative_incidence(
-            design.time[arm], design.event[arm], design.competing[arm], propensity.weights[arm], grid
-        )
-        for name, arm in arms.items()
-    }
-    treated, control = (curve.restricted_mean(until) for curve in curves.values())
-    influence = np.empty(design.n)
-    influence[design.treated], influence[~design.treated] = treated.influence, -control.influence
-    difference = Effect(treated.value - control.value, influence, design.clusters).coefficient
-    low, high = difference.interval
-    means = {"horizon": until, "treated": treated.value, "control": control.value, "difference": difference.value}
-    return (
-        pl.DataFrame(
-            {
-                "time": grid,
-                **free,
-                **{f"{name}_at_risk": _at_risk(design.time[arm], grid) for name, arm in arms.items()},
-            }
-        ),
-        pl.DataFrame(means | {"se": difference.se, "ci_low": low, "ci_high": high}),
+def curves(arms: WeightedArms, until: float) -> pl.DataFrame:
+    """Return one less each arm's weighted cumulative incidence, on a grid that hides patients' times."""
+    grid, members = np.linspace(0, until, CURVE_POINTS + 1), _arms(arms.design)
+    free = {name: 1 - curve.at(grid) for name, curve in zip(members, arms.incidence, strict=True)}
+    at_risk = {f"{name}_at_risk": _at_risk(arms.design.time[arm], grid) for name, arm in members.items()}
+    return pl.DataFrame({"time": grid, **free, **at_risk})
+
+
+def restricted_means(arms: WeightedArms, difference: Effect | None, until: float) -> pl.DataFrame:
+    assert difference
+    treated, control = (curve.restricted_mean(until).value for curve in arms.incidence)
+    wald = difference.coefficient
+    means = {"horizon": float(until), "treated": treated, "control": control, "difference": wald.value, "se": wald.se}
+    return pl.DataFrame(
+        means | dict(zip(("ci_low", "ci_high"), wald.interval, strict=True)) | {"propensity": "logistic"}
     )
 
 

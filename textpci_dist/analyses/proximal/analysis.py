@@ -17,6 +17,7 @@ from textpci_dist.study.study import Study
 from textpci_dist.text.words import Vocabulary
 
 if TYPE_CHECKING:
+    from textpci_dist.estimation.findings import Findings
     from textpci_dist.report.section import ReportSection
 
 DISCOVERED_CONDITION = Check(
@@ -78,7 +79,7 @@ class ProximalAnalysis(Proximal, Analysis):
     def features(self, study: Study) -> list[Feature]:
         return [StreamScores(self.streams, self.asked_conditions(study), self)] if self.streams else []
 
-    def estimation(self, sample: Sample, study: Study) -> partial[Results]:
+    def estimation(self, sample: Sample, study: Study) -> "partial[Findings] | partial[Results]":
         from textpci_dist.analyses.proximal import estimation, semi_synthetic
 
         settings = EstimatorSettings(**self.model_dump(include=set(EstimatorSettings.model_fields)))

@@ -7,16 +7,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from textpci_dist.analyses.review import Review
 from textpci_dist.errors import InputError
 from textpci_dist.sample import Sample
+from textpci_dist.stats.concordance import yes_or_no
 from textpci_dist.stats.influence import Clusters
 from textpci_dist.stats.linear import curvature, independent_columns, standardised, with_intercept
 from textpci_dist.stats.moments import HazardOutcome, MeanOutcome, OutcomeEquations
 from textpci_dist.values.covariates import dummy_coded
-
-# A model that says Yes or No to fewer patients than this has its scores cut within the cohort.
-_MIN_WITH_A_LABEL = 10
 
 
 @dataclass(frozen=True)
@@ -38,23 +35,11 @@ class Proxies:
         filled = standardised(np.where(recorded, scores, means))
         # The mean of equal scores may differ from them by a rounding, which must not pass for variation.
         filled[:, [len(np.unique(column[own])) < 2 for column, own in zip(scores.T, recorded.T, strict=True)]] = 0
-        return cls(names, filled, recorded, [_label(column) for column in scores.T])
+        return cls(names, filled, recorded, [yes_or_no(column) for column in scores.T])
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         labels = [None if label is None else label[rows] for label in self.labels]
         return type(self)(self.names, standardised(self.scores[rows]), self.recorded[rows], labels)
-
-
-def _label(score: np.ndarray) -> np.ndarray | None:
-    known = score[~np.isnan(score)]
-    if len(known) and known.min() >= 0 and known.max() <= 1:
-        yes = np.sum(known > 0.5)
-        cut = 0.5 if min(yes, len(known) - yes) >= _MIN_WITH_A_LABEL else known.mean()
-    elif len(np.unique(known)) == 2:
-        cut = known.mean()
-    else:
-        return None
-    return np.where(np.isnan(score), np.nan, score > cut)
 
 
 @dataclass(frozen=True)
@@ -75,7 +60,8 @@ class ProximalDesign:
     redundant_covariates: list[str]
     weight: np.ndarray
     clusters: Clusters
-    review: Review | None
+    # For each patient of the sample, their row in the design of them all.
+    places: np.ndarray
     horizon: float | None
     competing: np.ndarray
 
@@ -89,7 +75,7 @@ class ProximalDesign:
                 "W needs at least one, and Z at least as many."
             )
         order = value_order(sample) if order is None else order
-        c, review = dummy_coded(sample.covariates).hstack(sample.note_counts)[order], Review.of(sample.reviewed)
+        c = dummy_coded(sample.covariates).hstack(sample.note_counts)[order]
         y, event = sample.outcome[order].to_numpy(), None if sample.event is None else sample.event[order].to_numpy()
         return cls(
             sample.treated[order].cast(pl.Float64).to_numpy(),
@@ -103,7 +89,7 @@ class ProximalDesign:
             [],
             np.ones(len(y)),
             sample.clusters[order],
-            review and review[order],
+            np.argsort(order),
             sample.horizon,
             sample.has_competed[order].to_numpy(),
         )._validated()
@@ -153,7 +139,12 @@ class ProximalDesign:
     def estimand(self) -> str:
         if self.event is not None:
             return "hazard_difference"
-        return "mean_difference" if self.cases is None else "risk_difference"
+        return f"{self.scale}_difference"
+
+    @property
+    def scale(self) -> str:
+        """What each arm has: a risk, or the mean of an amount."""
+        return "mean" if self.cases is None else "risk"
 
     def informative(self, proxies: Proxies) -> np.ndarray:
         """A mask of the proxies that vary beyond the treatment, the covariates and the proxies before them."""
@@ -161,7 +152,7 @@ class ProximalDesign:
         return independent_columns(columns)[-len(proxies.names) :]
 
 
-_SHARED = ("covariates", "redundant_covariates", "horizon")
+_SHARED = ("covariates", "redundant_covariates", "horizon", "places")
 
 
 def value_order(sample: Sample) -> np.ndarray:

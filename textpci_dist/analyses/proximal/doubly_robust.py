@@ -35,6 +35,10 @@ class DoublyRobust:
         treated, control = (self._mean_under(arm, self.terms.of_z != without_z) for arm in self.arms)
         return Effect.mean_of(treated - control, self.design.weight, self.design.clusters)
 
+    def mean_if_untreated(self) -> Effect:
+        terms = self._mean_under(self.arms[1], np.ones(len(self.terms.of_z), dtype=bool))
+        return Effect.mean_of(terms, self.design.weight, self.design.clusters)
+
     def without_proxies(self) -> Effect:
         treated, control = (arm.as_if[:, 0] for arm in self.arms)
         return Effect.mean_of(treated - control, self.design.weight, self.design.clusters)

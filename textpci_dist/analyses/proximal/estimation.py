@@ -1,87 +1,89 @@
-"""From a design to estimates, diagnostics and a verdict."""
+"""From a sample to the proximal estimates, their comparisons and their checks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from textpci_dist.analyses import comparability
 from textpci_dist.analyses.proximal import checks, missing, sensitivity
-from textpci_dist.analyses.proximal.accuracy import against_the_review
 from textpci_dist.analyses.proximal.bootstrap import Draws, bootstrap, plan_refits
 from textpci_dist.analyses.proximal.design import ProximalDesign
+from textpci_dist.analyses.proximal.estimator import ProximalEstimator
 from textpci_dist.analyses.proximal.fit import ProximalFit
 from textpci_dist.analyses.proximal.odds_ratio import OddsRatio, odds_ratios
-from textpci_dist.analyses.proximal.reviewed import review_checks, reviewed_effect
 from textpci_dist.analyses.proximal.settings import EstimatorSettings
 from textpci_dist.analyses.proximal.terms import ProxyTerms
-from textpci_dist.analyses.review import is_large_enough
 from textpci_dist.analyses.sensitivity import sensitivity_curve
-from textpci_dist.checks import REVIEWED, Diagnostic, verdict
-from textpci_dist.results import Estimate, Results
+from textpci_dist.checks import Diagnostic
+from textpci_dist.estimation.findings import Answer, Findings, answers_of
 from textpci_dist.sample import Sample
-from textpci_dist.stats.censoring import default_horizon, uncensor
+from textpci_dist.stats.censoring import default_horizon, uncensored_risk
 from textpci_dist.stats.mapping import Mapper, in_this_process
 from textpci_dist.stats.resampling import percentile_interval
 
+WITH_PROXIES = "covariates+proxies"
 COMPARISONS = {"backdoor": "covariates", "backdoor_proxy": "covariates+w", "naive": "none"}
 
 
-def estimate(sample: Sample, settings: EstimatorSettings, seed: int, mapper: Mapper) -> Results:
-    return analyse(ProximalDesign.of(sample), settings, seed, mapper, sample.checks)
+def estimate(sample: Sample, settings: EstimatorSettings, seed: int, mapper: Mapper) -> Findings:
+    findings = analyse(ProximalDesign.of(sample), settings, seed, mapper)
+    scores = sample.w.hstack(sample.z)
+    return replace(findings, scores=scores, adjusted=sample.note_counts)
 
 
 def analyse(
-    everyone: ProximalDesign,
-    settings: EstimatorSettings,
-    seed: int,
-    mapper: Mapper = in_this_process,
-    about_the_text: Sequence[Diagnostic] = (),
-) -> Results:
-    """The primary scale is the risk for survival, unless the settings ask for the hazard."""
-    found, hazards = [*comparability.enough_clusters(everyone.clusters), *about_the_text], None
-    # On the outcome as observed, which is what someone who picked the charts would have seen.
-    on_the_review = review_checks(everyone, everyone.review) if everyone.review else []
+    everyone: ProximalDesign, settings: EstimatorSettings, seed: int, mapper: Mapper = in_this_process
+) -> Findings:
+    """Return the findings on one design. For survival the primary scale is the risk, unless the settings say not."""
+    on_follow_up: list[Diagnostic] = []
+    hazards, private = None, {}
     if everyone.event is not None and settings.survival == "risk_difference":
-        hazards, (everyone, follow_up) = everyone, _as_risk(everyone, everyone.event)
-        found.append(follow_up)
+        hazards, (everyone, on_follow_up) = everyone, _as_risk(everyone, everyone.event)
+        private["uncensored_risk"] = everyone.y
     design, on_who_left = _with_proxies(everyone)
     on_strength, identified, terms = _strength(design, settings)
     spare_z = checks.spare_z(design, terms) if terms and settings.interval == "each_z" else []
     fit = ProximalFit.of(design, settings, seed, terms, identified=identified, spare_z=spare_z)
     draws, on_validity = _test_and_resample(design, fit, settings, seed, mapper)
     on_the_design = filter(None, (check(design) for check in checks.ON_THE_DESIGN))
-    found = [*on_the_review, *on_strength, *on_validity, *on_the_design, *found, *on_who_left]
+    diagnostics = [*on_strength, *on_validity, *on_the_design, *on_follow_up, *on_who_left]
+    diagnostics.append(sensitivity.weak_proxy_interval(design, fit.regressions))
 
-    estimates = [*_reviewed(everyone, settings, seed, found), *_rows(design, fit, settings, draws, found)]
-    tables, uncorrected = {}, estimates[bool(everyone.review)]
-    found.append(sensitivity.weak_proxy_interval(design, fit.regressions))
-    if fit.without_proxies and uncorrected.ci_low is not None and uncorrected.ci_high is not None:
-        tables["sensitivity"] = curve = sensitivity_curve(
-            [fit.effects[name] for name in fit.variants], fit.without_proxies
-        )
-        found += [
-            sensitivity.tipping_point(curve),
-            sensitivity.dependence_band(curve, uncorrected.ci_low, uncorrected.ci_high),
-        ]
-    found += [*_choices(design, terms, fit), *(against_the_review(everyone) if everyone.review else ())]
+    answers, tables, scales = list(_answers(design, fit, settings, draws)), {}, [(everyone, settings)]
+    if fit.without_proxies and (interval := answers[0].interval):
+        curve = sensitivity_curve([fit.effects[name] for name in fit.variants], fit.without_proxies)
+        diagnostics += [sensitivity.tipping_point(curve), sensitivity.dependence_band(curve, *interval)]
+        tables["sensitivity"] = curve
+    diagnostics += _choices(design, terms, fit)
+    arms = answers_of({**fit.arms}, settings.estimator, WITH_PROXIES, design.n)
+    private["weight"] = np.full(everyone.n, np.nan)
+    private["weight"][everyone.w.recorded.all(axis=1)] = design.weight
     if hazards:
         plain = settings.model_copy(update={"estimator": "bridge" if terms else "two_stage"})
         design, _ = _with_proxies(hazards)
         fit = ProximalFit.of(design, plain, seed, terms, identified=identified, spare_z=spare_z)
-        found_for_all = [one for one in found if one.estimand is None]
-        estimates += [*_reviewed(hazards, plain, seed, found_for_all), *_rows(design, fit, plain, {}, found_for_all)]
-    return Results.of([replace(estimates[0], primary=True), *estimates[1:]], found, (), **tables)
-
-
-def _as_risk(design: ProximalDesign, event: np.ndarray) -> tuple[ProximalDesign, Diagnostic]:
-    treated = design.a == 1
-    horizon = design.horizon or default_horizon(design.y, treated)
-    outcomes = uncensor(
-        design.y, event, design.competing, treated, np.hstack([design.c, design.w.scores, design.z.scores]), horizon
+        answers += _answers(design, fit, plain, {})
+        scales.append((hazards, plain))
+    return Findings(
+        [*answers, *arms],
+        ProximalEstimator(scales, seed),
+        diagnostics,
+        private=pl.DataFrame(private, nan_to_null=True)[everyone.places],
+        tables=tables,
+        reviewed_adjustment="covariates+review",
+        has_proxies=True,
     )
-    follow_up = replace(comparability.follow_up(outcomes, horizon), estimand="risk_difference")
-    return replace(design, y=outcomes.risk, event=None, cases=event & (design.y <= horizon)), follow_up
+
+
+def _as_risk(design: ProximalDesign, event: np.ndarray) -> tuple[ProximalDesign, list[Diagnostic]]:
+    treated, time = design.a == 1, design.y
+    horizon = design.horizon or default_horizon(time, event | design.competing, treated)
+    predictors = np.hstack([design.c, design.w.scores, design.z.scores])
+    risk = uncensored_risk(time, event, design.competing, treated, predictors, horizon)
+    on_follow_up = comparability.at_the_horizon(time, event, design.competing, treated, horizon)
+    return replace(design, y=risk, event=None, cases=event & (time <= horizon)), list(on_follow_up)
 
 
 def _with_proxies(everyone: ProximalDesign) -> tuple[ProximalDesign, list[Diagnostic]]:
@@ -119,7 +121,7 @@ def _test_and_resample(
     for method in dict.fromkeys([settings.estimator, "two_stage"]):
         if method in draws and (share := float(np.isnan(draws[method]).mean())):
             found.append(checks.bootstrap_failures(method, share))
-    if design.c.size and any(refit.held for refit in refits):
+    if any(refit.held for refit in refits):
         message = "The resamples refitted the treatment and proxy terms, and held those of the covariates fixed."
         found.append(checks.HELD_TERMS(None, message))
     return draws, found
@@ -133,27 +135,13 @@ def _choices(design: ProximalDesign, terms: ProxyTerms | None, fit: ProximalFit)
         yield checks.EACH_Z(None, "The interval also spans those that leave out each Z in turn.")
 
 
-def _reviewed(
-    everyone: ProximalDesign, settings: EstimatorSettings, seed: int, found: Sequence[Diagnostic]
-) -> Iterator[Estimate]:
-    if everyone.review:
-        own = [one for one in found if one.method in (None, REVIEWED)]
-        row = Estimate(REVIEWED, "covariates+review", everyone.estimand, everyone.n, verdict(own, reviewed=True))
-        effect = reviewed_effect(everyone, everyone.review, settings, seed) if is_large_enough(own) else None
-        yield row.with_effect(effect.coefficient if effect else None)
-
-
-def _rows(
-    design: ProximalDesign, fit: ProximalFit, settings: EstimatorSettings, draws: Draws, found: Sequence[Diagnostic]
-) -> Iterator[Estimate]:
-    proximal: Mapping[str, str] = dict.fromkeys([settings.estimator, "two_stage"], "covariates+proxies")
+def _answers(design: ProximalDesign, fit: ProximalFit, settings: EstimatorSettings, draws: Draws) -> Iterator[Answer]:
+    """Yield each method's answer. The primary one's interval spans those that leave out each Z in turn."""
+    proximal: Mapping[str, str] = dict.fromkeys([settings.estimator, "two_stage"], WITH_PROXIES)
     for method, adjustment in {**proximal, **COMPARISONS}.items():
-        own = [one for one in found if one.method in (None, method) and method in proximal]
-        row = Estimate(method, adjustment, design.estimand, design.n, verdict(own))
-        effect = fit.effects.get(method)
-        row = row.with_effect(effect.coefficient if effect else None)
-        if row.estimate is None:
-            yield row
+        answer = Answer(method, adjustment, design.estimand, design.n, effect := fit.effects.get(method))
+        if effect is None or not effect.coefficient.se > 0:
+            yield answer
             continue
         names = fit.variants if method == settings.estimator else [method]
         variants = [fit.effects[name].coefficient for name in names]
@@ -163,4 +151,4 @@ def _rows(
         )
         agree_in_sign = len({one.value > 0 for one in variants}) == 1
         p_value = max(one.p_value or 0 for one in variants) if agree_in_sign else 1.0
-        yield replace(row, ci_low=min(lows), ci_high=max(highs), p_value=p_value)
+        yield replace(answer, interval=(min(lows), max(highs)), p_value=p_value)

@@ -19,12 +19,14 @@ class ProximalFit:
     """`effects` has each method's, and the primary estimator's under each of the names in `variants`.
 
     The first variant uses every Z, and each other leaves one out. There is none if the proxies allow no estimate.
+    `arms` has, by estimand, the primary estimator's mean outcome with and without treatment. A hazard has none.
     """
 
     regressions: Regressions
     effects: dict[str, Effect]
     variants: list[str]
     without_proxies: Effect | None
+    arms: dict[str, Effect]
 
     @classmethod
     def of(
@@ -48,16 +50,22 @@ class ProximalFit:
             )
             own = {name: fit.effect(place) for name, place in {primary: None, **left_out}.items()}
             others = {name: regressions.effect(model) for name, model in regressions.models.items() if name != "bridge"}
-            return cls(regressions, others | own, list(own), fit.without_proxies())
+            arms = _arms(design, fit.mean_if_untreated(), own[primary])
+            return cls(regressions, others | own, list(own), fit.without_proxies(), arms)
         if model := regressions.models.get(primary):
             variants = {name: regressions.without_z(model, place) for name, place in left_out.items()}
             regressions = replace(regressions, models=regressions.models | variants)
         effects = {name: regressions.effect(own) for name, own in regressions.models.items()}
         if model is None:
-            return cls(regressions, effects, [], None)
-        return cls(regressions, effects, [primary, *left_out], regressions.effect(model.without_proxies()))
+            return cls(regressions, effects, [], None, {})
+        arms = _arms(design, regressions.mean_if_untreated(model), effects[primary]) if design.event is None else {}
+        return cls(regressions, effects, [primary, *left_out], regressions.effect(model.without_proxies()), arms)
 
     @property
     def tested_model(self) -> Specification | None:
         """The one whose assumptions the checks test. The doubly robust estimator has those of the bridge."""
         return self.regressions.models.get("bridge") or self.regressions.models.get("two_stage")
+
+
+def _arms(design: ProximalDesign, untreated: Effect, effect: Effect) -> dict[str, Effect]:
+    return {f"{design.scale}_treated": untreated + effect, f"{design.scale}_control": untreated}

@@ -10,6 +10,7 @@ from textpci_dist.analyses.proximal.terms import MIN_TO_MODIFY_EFFECT, ProxyTerm
 from textpci_dist.stats.influence import Clusters, Effect
 from textpci_dist.stats.iv import Equations
 from textpci_dist.stats.linear import centred
+from textpci_dist.stats.moments import MeanOutcome
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,16 @@ class Regressions:
 
     def without_z(self, model: Specification, place: int) -> Specification:
         return replace(model, q=[column for column in model.q if self.of_z.get(column) != place])
+
+    def mean_if_untreated(self, model: Specification) -> Effect:
+        """The mean outcome if nobody were treated: the observed mean, less each treated patient's own effect."""
+        outcome = self.equations.outcome
+        assert isinstance(outcome, MeanOutcome)
+        of_treatment = self.equations.v[:, model.x] * np.isin(model.x, [model.x[0], *model.modifiers])
+        contrast = np.average(of_treatment, axis=0, weights=outcome.weight)
+        beta, of_the_effects = self.equations.fit_first(model.x, model.q, contrast)
+        mean = Effect.mean_of(outcome.y - of_treatment @ beta, outcome.weight, self.clusters)
+        return replace(mean, influence=mean.influence - of_the_effects)
 
     def effect(self, model: Specification) -> Effect:
         """The effect, averaged over the cohort. Where it varies, who is in the cohort adds to its error."""

@@ -8,16 +8,14 @@ from typing import Any, ClassVar
 import polars as pl
 from matplotlib.figure import Figure
 
-from textpci_dist.analyses.proximal import accuracy, checks, figures, missing
+from textpci_dist.analyses.proximal import checks, figures, missing
 from textpci_dist.analyses.proximal.analysis import ProximalAnalysis
 from textpci_dist.analyses.proximal.odds_ratio import ODDS_RATIO
 from textpci_dist.analyses.reading_methods import how_it_read, reader
 from textpci_dist.checks import HORIZON, POPULATION, REVIEWED
 from textpci_dist.labelling.reading import Reading
 from textpci_dist.report import wording
-from textpci_dist.report.digits import rounded
 from textpci_dist.report.section import ReportSection
-from textpci_dist.report.tables import FormattedTable
 from textpci_dist.report.wording import series
 from textpci_dist.stats.cross_fitting import FOLDS
 from textpci_dist.study.study import Study
@@ -50,11 +48,6 @@ class ProximalSection(ReportSection[ProximalAnalysis]):
         "odds_ratio_given_truth": "Given the truth",
     }
 
-    @property
-    def before_review(self) -> Mapping[str, Any] | None:
-        own = (row for row in self.rows if row["method"] == self.task.analysis.estimator)
-        return next(own, None) if self.primary["method"] == REVIEWED else None
-
     def adjusted_for(self) -> list[str]:
         if self.primary["method"] == REVIEWED:
             return []
@@ -62,15 +55,6 @@ class ProximalSection(ReportSection[ProximalAnalysis]):
 
     def note_windows(self) -> dict[str, tuple[float, float]]:
         return {name: own.days_before or (0, math.inf) for name, own in self.task.analysis.streams.items()}
-
-    def tables(self) -> dict[str, FormattedTable]:
-        names = [check.name for check in (accuracy.AUC, accuracy.RECALL, accuracy.PRECISION, accuracy.DEPENDENCE)]
-        found = self.results.tables["diagnostics"].filter(pl.col("name").is_in(names)).rows(named=True)
-        cells = [[row["subject"], row["title"], *rounded(row["value"], row["low"], row["high"])] for row in found]
-        table = FormattedTable(
-            "Proxies against the review", ["Proxy", "Measure", "Value", "95% interval"], "llrr", cells
-        )
-        return super().tables() | ({"accuracy": table} if cells else {})
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
         curve = self.results.tables.get("sensitivity", pl.DataFrame())

@@ -7,15 +7,16 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from textpci_dist.analyses.proximal.accuracy import concordance
 from textpci_dist.analyses.proximal.design import ProximalDesign, value_order
 from textpci_dist.analyses.proximal.estimation import analyse
 from textpci_dist.analyses.proximal.odds_ratio import ODDS_RATIO, OddsRatio, odds_ratios
 from textpci_dist.analyses.proximal.settings import EstimatorSettings
 from textpci_dist.checks import Check, Diagnostic
 from textpci_dist.errors import InputError
+from textpci_dist.estimation.rows import judge
 from textpci_dist.results import Results
 from textpci_dist.sample import Sample
+from textpci_dist.stats.concordance import concordance
 from textpci_dist.stats.coverage import summarise_draws
 from textpci_dist.stats.linear import standardised
 from textpci_dist.stats.mapping import Mapper
@@ -51,10 +52,11 @@ def simulate(
         a = (rng.random(design.n) < expit(confounding)).astype(float)
         y = settings.effect * a + confounding + rng.normal(size=design.n)
         own = estimator.model_copy(update={"bootstraps": bootstraps})
-        return analyse(replace(design, a=a, y=y, cases=None), own, seed, about_the_text=sample.checks)
+        drawn = replace(sample, treated=pl.Series(a[design.places] == 1), outcome=pl.Series(y[design.places]))
+        return judge(analyse(replace(design, a=a, y=y, cases=None), own, seed), drawn)
 
     draws = pl.concat(draw(number, 0).estimates for number in range(settings.draws))
-    estimates = summarise_draws(draws.with_columns(truth=settings.effect))
+    estimates = summarise_draws(draws.filter(estimand="mean_difference").with_columns(truth=settings.effect))
     # The heuristic reads neither treatment nor outcome, so it is the same in every draw.
     heuristic = draw(0, estimator.bootstraps).tables["diagnostics"].filter(name=ODDS_RATIO.name)
     checks = Results.of(diagnostics=[*_odds_ratios_given_truth(design), *_accuracies(design), *sample.checks])

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from textpci_dist.sample import Sample
-from textpci_dist.stats.censoring import default_horizon, uncensor
+from textpci_dist.stats.censoring import default_horizon, uncensored_risk
 from textpci_dist.stats.cox import fit_cox
 from textpci_dist.stats.influence import Effect
 from textpci_dist.stats.iv import Equations
@@ -40,9 +40,9 @@ def _adjusted_for_covariates(sample: Sample, *, as_ratio: bool) -> Effect | None
             return None
         if as_ratio:
             return fit_cox(y, event, np.column_stack([c, treated]), clusters=sample.clusters).effect(-1)
-        y = uncensor(
-            y, event, sample.has_competed.to_numpy(), treated, c, sample.horizon or default_horizon(y, treated)
-        ).risk
+        competing = sample.has_competed.to_numpy()
+        horizon = sample.horizon or default_horizon(y, event | competing, treated)
+        y = uncensored_risk(y, event, competing, treated, c, horizon)
     x = np.column_stack([treated, np.ones(len(y)), c])
     columns = list(range(x.shape[1]))
     beta, influence = Equations(MeanOutcome(y, np.ones(len(y))), x).fit_first(columns, columns)

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from textpci_dist.analyses import comparability
-from textpci_dist.checks import REVIEW_SIZE, REVIEWED, Check, Diagnostic
+from textpci_dist.checks import MIN_OVERLAP, OVERLAP, REVIEW_SIZE, Check, Diagnostic
 from textpci_dist.results import SMALL_COUNT
+from textpci_dist.stats.balance import overlap
 from textpci_dist.stats.imputation import impute
 from textpci_dist.stats.kaplan_meier import kaplan_meier
 from textpci_dist.stats.linear import independent_columns, standardised, with_intercept
@@ -70,10 +70,11 @@ class Review:
         if size.verdict == "pass":
             labels = with_intercept(standardised(self.labels[self.sampled]))
             log_odds = fit_logistic(treated[self.sampled], labels, ridge=0.01).logit
-            found.append(comparability.overlap(log_odds, "the reviewed labels"))
+            message = f"The share of the treatment's variance that the labels leave should be at least {MIN_OVERLAP}."
+            found.append(OVERLAP(overlap(log_odds) >= MIN_OVERLAP, message, overlap(log_odds)))
         if self.sampled.any():
             found.append(self._randomness({"the treatment": treated, **watched}))
-        return [replace(one, method=REVIEWED) for one in found]
+        return found
 
     def two_phase(self, covariates: np.ndarray, key: np.ndarray) -> TwoPhase:
         """The labels are imputed from `key` (the treatment, the outcome and any proxies) and the covariates."""
