@@ -9,6 +9,7 @@ import polars as pl
 
 from textpci_dist.cohort import conditions
 from textpci_dist.errors import Faults, InputError, did_you_mean
+from textpci_dist.review.sheet import with_reviewed_labels
 from textpci_dist.sources.corpus import MAX_PARTS, Corpus, shard_count
 from textpci_dist.sources.databases.database import Database
 from textpci_dist.sources.databases.derive import derive_patients, known_columns
@@ -17,7 +18,6 @@ from textpci_dist.sources.databases.records import RecordTable, Wanted, events_i
 from textpci_dist.sources.files import find_files
 from textpci_dist.sources.joining import columns_to_join, joined
 from textpci_dist.sources.notes import NoteFiles
-from textpci_dist.sources.review_sheet import with_reviewed_labels
 from textpci_dist.sources.tables import open_tables, read_table
 from textpci_dist.store.keys import code_of
 from textpci_dist.store.location import InputFile

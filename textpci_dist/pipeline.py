@@ -23,6 +23,7 @@ from textpci_dist.features.feature import Feature, Measured
 from textpci_dist.features.scoring import Prompts
 from textpci_dist.report.folder import refuse_outputs_as_inputs
 from textpci_dist.results import Results
+from textpci_dist.review.attach import with_review
 from textpci_dist.sample import Sample
 from textpci_dist.sources.corpus import Corpus
 from textpci_dist.stats.mapping import Mapper
@@ -143,7 +144,7 @@ def enrol(draft: Draft, tasks: Sequence[Task[Analysis]], table: Table, index: pl
     tasks = [replace(task, subgroup=labelled_subgroups[task.subgroup.key]) if task.subgroup else task for task in tasks]
     base = base_cohort(replace(draft, study=study), table, index)
     analyses = {task.analysis.name: task.analysis for task in tasks}
-    base = variables.add_variables(base, study.variables, study.patients, faults)
+    base = with_review(variables.add_variables(base, study.variables, study.patients, faults), study, faults)
     own = {
         name: variables.withhold_unsafe_categories(
             variables.add_variables(base, one.variables(), study.patients, faults),

@@ -28,7 +28,11 @@ class Sample:
 
     With `event`, `outcome` is the follow-up, which the study may end at a `horizon`, and `competing` marks
     those whose follow-up another kind of event ended. `w` and `z` are null where a
-    patient lacks one, and `reviewed` outside the sample. `checks` are those that were made while measuring.
+    patient lacks one. `checks` are those that were made while measuring.
+
+    A chart review gives each label's first reading in `reviewed` and its second in `reread`: null where there is
+    none or the reviewer was unsure, and NaN for a number that is not stated. `draw` says whose chart was `read`, with
+    what `chance`, and at what `place` in the order of drawing.
     """
 
     treated: pl.Series
@@ -39,6 +43,8 @@ class Sample:
     z: pl.DataFrame
     candidates: pl.DataFrame
     reviewed: pl.DataFrame = field(default_factory=pl.DataFrame)
+    reread: pl.DataFrame = field(default_factory=pl.DataFrame)
+    draw: pl.DataFrame = field(default_factory=pl.DataFrame)
     cluster: pl.DataFrame = field(default_factory=pl.DataFrame)
     note_counts: pl.DataFrame = field(default_factory=pl.DataFrame)
     competing: pl.Series | None = None

@@ -13,7 +13,7 @@ from textpci_dist import pipeline
 from textpci_dist.errors import InputError
 from textpci_dist.report.review import charts_page
 from textpci_dist.review.forecast import forecast_widths
-from textpci_dist.sources.review_sheet import extend_sheet
+from textpci_dist.review.sheet import extend_sheet
 from textpci_dist.store.location import exclusive
 from textpci_dist.study.loading import load_study
 from textpci_dist.study.plan import plan

@@ -46,8 +46,10 @@ def proximal_effect(
     Give `outcome`, or `time` and `event` for survival. `w` and `z` name the columns of proxies: scores, labels,
     measurements or categories. Text columns are categories.
     `settings` are keys of a study's `[proximal]` section, such as `bootstraps` and `odds_ratio_bounds`.
-    `reviewed` names columns that hold a chart review's labels, and are null outside its sample. `cluster`,
-    `horizon`, `event_value`, `competing`, `competing_value`, `negative_controls` and `subgroups` are as in a study.
+    `reviewed` names columns that hold a chart review's labels, and are null outside its sample, which you vouch was
+    drawn at random. `second_review` maps a label to the column of a second reviewer's answers, and `review_chance`
+    names that of each patient's chance of being drawn, if the chances differed. `cluster`, `horizon`, `event_value`,
+    `competing`, `competing_value`, `negative_controls`, `questions` and `subgroups` are as in a study.
     Rows that leave are counted in `attrition`.
 
     >>> from textpci_dist import poster_tables
@@ -81,8 +83,8 @@ def find_confounders(
 
     Give `time` and `event`, or an `outcome` that is a yes or no or an amount.
     `candidates` names the columns to choose among, such as TF-IDF weights. `settings` are keys of a study's
-    `[confounders]` section, or `reviewed`, `cluster`, `negative_controls`, `landmark`, `event_value`, `competing`,
-    `competing_value`, `impute`, `bands`, `missing` and `subgroups`.
+    `[confounders]` section, or `reviewed`, `second_review`, `review_chance`, `questions`, `cluster`,
+    `negative_controls`, `landmark`, `event_value`, `competing`, `competing_value`, `impute`, `bands`, `missing` and `subgroups`.
 
     >>> from textpci_dist import simulate_hospital
     >>> patients = simulate_hospital(2000, seed=0).patients
@@ -110,9 +112,10 @@ def _analyse(
     """Run the study that these arguments amount to, so that a frame and a file take the same path."""
     patients = {"path": "frame", "id": ROW, "covariates": _names(covariates), **_take(settings, _PATIENT_KEYS)}
     sections = {"patients": patients, "treatment": treatment, "outcome": outcome | _take(settings, _OUTCOME_KEYS)}
-    sections |= _take(settings, ["subgroups"])
+    sections |= _take(settings, ["subgroups", "questions"])
     if reviewed := _names(settings.pop("reviewed", None) or ()):
-        sections["review"] = {"columns": reviewed}
+        second, chance = settings.pop("second_review", None) or {}, settings.pop("review_chance", None)
+        sections["review"] = {"columns": reviewed, "second": second, "chance": chance, "random": True}
     study, table = _typed(frame, validate({"seed": seed, **sections, analysis: settings}, source="the arguments"))
     prepared = pipeline.enrol(Draft(study), plan(study), table, None)
     return DisplayedResults(pipeline.estimate(study, prepared.jobs(), in_this_process).tables, prepared.tasks)
@@ -150,7 +153,7 @@ def _typed(frame: Any, study: Study) -> tuple[Study, Table]:
     markers = list(study.patients.missing)
     text = tuple(series.name for series in cells if series.dtype == pl.String and not series.is_in(markers).any())
     # A reviewer's labels are as they were typed.
-    text = tuple(name for name in text if wanted[name] != "review.columns")
+    text = tuple(name for name in text if not wanted[name].startswith("review."))
     study = study.model_copy(
         update={"patients": study.patients.model_copy(update={"categorical": study.patients.categorical + text})}
     )

@@ -15,7 +15,6 @@ from textpci_dist.study.tables import Patients
 from textpci_dist.values.column import Column, Table, fold
 from textpci_dist.values.covariates import covariate, dummy_coded
 from textpci_dist.values.labels import canonical_labels
-from textpci_dist.values.review import review_labels
 
 UNKNOWN = "(unknown)"
 _NOUNS = {"covariates": "Covariate", "w": "Proxy", "z": "Proxy", "candidates": "Candidate", "cluster": "Cluster"}
@@ -28,8 +27,6 @@ def read_covariate(column: Column, settings: Patients) -> pl.Series:
 def _read(column: Column, role: Role, settings: Patients) -> pl.Series:
     if role == "cluster":
         return canonical_labels(column.text())
-    if role == "reviewed":
-        return review_labels(column, categorical=settings.is_categorical(column.cells.name))
     return read_covariate(column, settings)
 
 
@@ -108,15 +105,16 @@ def withhold_unsafe_categories(cohort: Cohort, variables: Sequence[Variable], re
     columns = {variable.name: variable.column for variable in variables}
     relabelled = dict(cohort.variables)
     withheld: dict[str, str] = {}
-    # No output names a cluster.
-    for role in sorted(relabelled.keys() - {"cluster"}):
+    # No output names a cluster, or shows a second reading.
+    for role in sorted(relabelled.keys() - {"cluster", "reread"}):
         for levels in relabelled[role].select(pl.col(pl.String)):
             column = cohort.table[columns.get(levels.name, levels.name)]
             spellings = _as_written(levels, column)
             neutral = neutral_labels(spellings.values(), released, column.cells.name)
             labels = {level: neutral[written] for level, written in spellings.items() if written in neutral}
             withheld |= {f"{levels.name}={label}": level for level, label in labels.items()}
-            relabelled[role] = relabelled[role].with_columns(levels.replace(labels))
+            for alike in (role, "reread") if role == "reviewed" else (role,):
+                relabelled[alike] = relabelled[alike].with_columns(pl.col(levels.name).replace(labels))
     return replace(cohort, variables=relabelled, withheld=withheld)
 
 

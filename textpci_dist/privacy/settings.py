@@ -13,12 +13,12 @@ _SHOWN = """
     category stored author note line truth drivers condition icd9 icd10
     encoding date_format decimal time_zone kind estimator learner interval survival missing_proxies copied_text passages
     backend dtype extractor negation intersection_lambda union_lambda propensity weights templates
-    competing measures start ignore_labels
+    competing measures start ignore_labels second chance
 """.split()  # noqa: SIM905
 _NEVER_SHOWN = ("path", "notes_path", "join", "file_names", "sheet", "authors", "stop_words", "drop_lines", "release")
 # Values of the user's tables.
 _LABELS = ("treated", "control", "event_value", "competing_value", "categories", "sections")
-_PROSE = ("prompt", "for", "against", "name")
+_PROSE = ("prompt", "for", "against", "name", "ask", "guide")
 _CONDITIONS = ("include", "subgroups")
 
 

@@ -9,8 +9,8 @@ import polars as pl
 
 from textpci_dist.checks import MIN_OVERLAP, OVERLAP, REVIEW_SIZE, Check, Diagnostic
 from textpci_dist.results import SMALL_COUNT
+from textpci_dist.review.imputation import impute
 from textpci_dist.stats.balance import overlap
-from textpci_dist.stats.imputation import impute
 from textpci_dist.stats.kaplan_meier import kaplan_meier
 from textpci_dist.stats.linear import independent_columns, standardised, with_intercept
 from textpci_dist.stats.logistic import fit_logistic

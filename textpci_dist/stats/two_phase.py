@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from textpci_dist.stats.imputation import Imputation
+from textpci_dist.review.imputation import Imputation
 from textpci_dist.stats.influence import Clusters, Effect
 
 # The weight of a row that is there only to have its influence measured.

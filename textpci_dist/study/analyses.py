@@ -16,7 +16,7 @@ ANALYSES = [
     "textpci_dist.analyses.confounders.analysis:DiscoveryAnalysis",
 ]
 
-Role = Literal["covariates", "w", "z", "candidates", "reviewed", "cluster"]
+Role = Literal["covariates", "w", "z", "candidates", "reviewed", "reread", "draw", "cluster"]
 # For a patient who lacks a value. One who is set aside leaves the flow, but the estimator still learns of them.
 WhenMissing = Literal["exclude", "set_aside", "keep"]
 

@@ -12,6 +12,7 @@ from textpci_dist.privacy.conditions import shareable_condition
 from textpci_dist.privacy.settings import shareable_setting
 from textpci_dist.study.analyses import AnalysisSettings, Variable, registered
 from textpci_dist.study.events import EventSet
+from textpci_dist.study.questions import Question
 from textpci_dist.study.section import UNDECIDED, Name, Section, study_folder
 from textpci_dist.study.source import ELAPSED, TREATED, Source, design_of, source_faults, with_derived_tables
 from textpci_dist.study.tables import Condition, Notes, Outcome, Patients, Review, Treatment
@@ -39,6 +40,7 @@ class Study(Section):
     treatment: Treatment
     outcome: Outcome
     notes: Notes | None = None
+    questions: dict[Name, Question] = Field(default_factory=dict)
     review: Review | None = None
     semi_synthetic: SemiSynthetic | None = None
 
@@ -50,6 +52,9 @@ class Study(Section):
         study = self.model_copy()
         study._common_words = common_words
         return study
+
+    def question(self, name: str) -> Question | None:
+        return next((question for key, question in self.questions.items() if key.lower() == name.lower()), None)
 
     @property
     def analyses(self) -> dict[str, AnalysisSettings]:
@@ -107,11 +112,7 @@ class Study(Section):
     @property
     def variables(self) -> list[Variable]:
         """Those that every analysis gets, beside the covariates."""
-        labels = self.review.columns if self.review else ()
-        cluster = [
-            Variable("cluster", name, name, "patients.cluster") for name in filter(None, [self.patients.cluster])
-        ]
-        return cluster + [Variable("reviewed", name, name, "review.columns", "keep") for name in labels]
+        return [Variable("cluster", name, name, "patients.cluster") for name in filter(None, [self.patients.cluster])]
 
     @property
     def patient_columns(self) -> dict[str, str]:
@@ -133,6 +134,8 @@ class Study(Section):
             "treatment.column": [] if self.semi_synthetic else [self.treatment.column],
             "outcome": [*dict.fromkeys([self.outcome.column, *times, self.outcome.event]), *controls],
             "review.columns": self.review.columns if self.review else (),
+            "review.second": self.review.second.values() if self.review else (),
+            "review.chance": [self.review.chance] if self.review else (),
         }
         yield fixed | {"patients.impute": dict.fromkeys(self.patients.predictors)}
         fixed["patients.covariates"] = self.covariates
@@ -153,6 +156,8 @@ class Study(Section):
                 raise ValueError("[semi_synthetic] simulates the rest: leave out [treatment] and [outcome]")
             # The truth takes the outcome's road through the cohort.
             study = study | {"treatment": {"column": TREATED}, "outcome": {"column": experiment.get("truth", "?")}}
+        if isinstance(review := study.get("review"), dict) and isinstance(study.get("questions"), dict):
+            study = study | {"review": {"columns": list(study["questions"])} | review}
         return with_derived_tables(study, study_folder(info)) if isinstance(study.get("source"), dict) else study
 
     @field_validator("time_zone")
@@ -165,7 +170,7 @@ class Study(Section):
     def faults(self) -> Iterator[str]:
         for roles in self._roles:
             yield from _one_role_each(roles)
-        columns = {*self.patient_columns, *(variable.column.lower() for variable in self.variables)}
+        columns = {*self.patient_columns, *(name.lower() for name in (self.review.columns if self.review else ()))}
         for name in self.patients.categorical:
             if name.lower() not in columns:
                 yield f"`patients.categorical` lists '{name}', which is not a covariate"

@@ -201,10 +201,26 @@ class Outcome(Section):
 
 
 class Review(TableFile):
-    """Labels from a chart review: in a sheet at `path`, or with none in the patients table."""
+    """Labels from a chart review, in a sheet at `path` or in the patients table.
+
+    `reread` is the share of the charts that a second reviewer reads. For a sample that we did not draw, `random` is
+    the user's word that it is so, and `second` and `chance` name columns of the patients table.
+    """
 
     path: FilePath = ""
     columns: tuple[Name, ...] = Field(min_length=1, max_length=10)
+    reread: float = Field(0.3, ge=0, le=1)
+    random: bool = False
+    second: dict[Name, Name] = Field(default_factory=dict)
+    chance: Name | None = None
+
+    def second_of(self, label: str) -> str | None:
+        return next((column for name, column in self.second.items() if name.lower() == label.lower()), None)
+
+    def faults(self) -> Iterator[str]:
+        for name in self.second:
+            if name.lower() not in (label.lower() for label in self.columns):
+                yield f"`second` gives a second reading of '{name}', which is not among the labels"
 
 
 class Notes(TableFile):

@@ -8,6 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from textpci_dist.errors import InputError
+from textpci_dist.review.labels import answers_in
 from textpci_dist.schemas import ROW
 from textpci_dist.sources.files import format_of
 from textpci_dist.sources.tables import TableReader, read_table
@@ -15,7 +16,6 @@ from textpci_dist.store.location import Location
 from textpci_dist.study.tables import Patients, Review, TableFile
 from textpci_dist.values.column import Column, Table
 from textpci_dist.values.labels import canonical_ids, loose_ids, refuse_rounded_ids
-from textpci_dist.values.review import review_labels
 
 # Before an id that a spreadsheet would take for a formula.
 _AS_TEXT = "'"
@@ -27,7 +27,7 @@ def with_reviewed_labels(table: Table, review: Review, settings: Patients) -> Ta
     sheet, patients = read_table(review, columns), canonical_ids(table[settings.id].cells)
     labels = pl.DataFrame(
         [
-            review_labels(sheet[name], categorical=settings.is_categorical(name)).alias(name.lower())
+            answers_in(sheet[name], None, categorical=settings.is_categorical(name)).alias(name.lower())
             for name in review.columns
         ]
     )

@@ -59,3 +59,8 @@ def _linear(x: np.ndarray, known: np.ndarray, label: np.ndarray) -> tuple[np.nda
     predicted, leverage = label.mean() + x @ (solver @ (label - label.mean())), np.sum(x[known] * solver.T, axis=1)
     predicted[known] = label - (label - predicted[known]) / (1 - leverage)
     return predicted, float(leverage.sum())
+
+
+def chance_of_yes(label: np.ndarray, key: np.ndarray, many: np.ndarray) -> np.ndarray:
+    """Return each patient's chance that a yes-or-no `label`, which is NaN where it is not known, is a yes."""
+    return impute(label[:, None], key, many).mean[:, 0]
