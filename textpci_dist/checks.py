@@ -138,8 +138,14 @@ SENSITIVITY_BAND = Check(
     "sensitivity_band",
     "Sensitivity band",
     "informing",
-    "No check on the notes can see what they all miss. Only a chart review can.",
+    "No check on the notes can see what they all miss. A chart review can find some of it.",
     of_proxies=True,
+)
+UNWRITTEN_BAND = Check(
+    SENSITIVITY_BAND.name,
+    "Band for what was never written",
+    "informing",
+    "A reviewer who reads the notes cannot see what nobody wrote down. Report this band beside the interval.",
 )
 REVIEW_SIZE = Check(
     "review_size",

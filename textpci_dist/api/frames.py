@@ -84,7 +84,8 @@ def find_confounders(
     Give `time` and `event`, or an `outcome` that is a yes or no or an amount.
     `candidates` names the columns to choose among, such as TF-IDF weights. `settings` are keys of a study's
     `[confounders]` section, or `reviewed`, `second_review`, `review_chance`, `questions`, `cluster`,
-    `negative_controls`, `landmark`, `event_value`, `competing`, `competing_value`, `impute`, `bands`, `missing` and `subgroups`.
+    `negative_controls`, `landmark`, `event_value`, `competing`, `competing_value`, `impute`, `bands`, `missing` and
+    `subgroups`.
 
     >>> from textpci_dist import simulate_hospital
     >>> patients = simulate_hospital(2000, seed=0).patients

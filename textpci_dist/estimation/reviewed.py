@@ -1,49 +1,120 @@
 """An analysis's primary estimates, as a chart review corrects them."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from textpci_dist.checks import REVIEWED, Diagnostic, events_per_variable
+from textpci_dist.checks import REVIEWED, UNWRITTEN_BAND, Diagnostic, events_per_variable
 from textpci_dist.estimation.findings import Answer, Effects, Findings, answers_of, bearing_on
+from textpci_dist.results import RATIOS, SMALL_COUNT, from_log
+from textpci_dist.review import checks
 from textpci_dist.review.accuracy import dependence, of_each_reader
-from textpci_dist.review.correction import Review, is_large_enough, survival_predictors
+from textpci_dist.review.agreement import agreement
+from textpci_dist.review.coding import Review
+from textpci_dist.review.correction import Correction
+from textpci_dist.review.imputation import Imputation
+from textpci_dist.review.predictors import Predictors
+from textpci_dist.review.reviewer_error import UNWRITTEN, LabelError, WorkingModel, shifted
 from textpci_dist.sample import Sample
+from textpci_dist.stats.influence import Effect
 from textpci_dist.values.covariates import dummy_coded
+
+
+@dataclass(frozen=True)
+class _Corrected:
+    """The effects adjusted for the labels `as_read`, and what it takes to allow for the labels' `error`."""
+
+    as_read: Effects
+    model: WorkingModel
+    error: LabelError
+    has_proxies: bool
+
+    @classmethod
+    def of(cls, findings: Findings, sample: Sample, review: Review, known: Predictors) -> Self:
+        adjusted = known.matrix(known.covariates, known.terms)
+        correction = Correction.of(review, Imputation.of(review.labels, known.key, adjusted, known.rank))
+        fitted = findings.estimator.fit(correction.patient, correction.fitting_weight, correction.labels)
+        effects = {name: effect and correction.corrected(effect, sample.clusters) for name, effect in fitted.items()}
+        # Proxies are kept out of the estimate, but any other score is adjusted for like a term.
+        covariates = adjusted if findings.has_proxies else np.hstack([adjusted, known.matrix(known.scores)])
+        main = np.column_stack([known.arm_and_outcome, known.joint_score])
+        model = WorkingModel.of(correction, main, covariates, sample.clusters)
+        return cls(effects, model, LabelError.of(review), findings.has_proxies)
+
+    def effects(self) -> Effects:
+        """Return the effects less the bias of the reviewer's errors, as a second reviewer or the proxies show it."""
+        by_proxies = self.has_proxies and not self.error.was_measured
+        return self.moved_to(self.model.effect_by_proxies() if by_proxies else self.model.effect(self.error))
+
+    def moved_to(self, after: Effect) -> Effects:
+        before = self.model.effect()
+        return {name: own and shifted(own, before, after).allowing_for_outliers() for name, own in self.as_read.items()}
 
 
 def reviewed(findings: Findings, sample: Sample) -> tuple[list[Answer], list[Diagnostic]]:
     """Return the corrected answers, and the checks that bear on them alone."""
-    primary, review, n = findings.answers[0], Review.of(sample.reviewed), len(sample.treated)
-    assert review
+    primary, n = findings.answers[0], len(sample.treated)
     adjustment = findings.reviewed_adjustment or primary.adjustment
-    treated, y = sample.treated.to_numpy(), sample.outcome.to_numpy()
-    cases = None if sample.cases is None else sample.cases.to_numpy()
-    known = {series.name: series.to_numpy() for series in (*dummy_coded(sample.covariates), *findings.adjusted)}
-    scores = {series.name: series.to_numpy().astype(float) for series in dummy_coded(findings.scores)}
-    gaps = {f"having {name}": ~np.isnan(values) for name, values in scores.items() if np.isnan(values).any()}
-    events = {} if sample.event is None else {"the event": sample.event.to_numpy()}
-    checks = review.checks(treated, cases, {"the outcome": y, **events, **scores, **gaps, **known})
-    if cases is not None:
-        checks.append(events_per_variable(int(cases.sum()), 1 + review.labels.shape[1]))
-    covariates = np.column_stack([np.empty((n, 0)), *known.values()])
-    w, z = ({name: scores[name] for name in dummy_coded(proxies).columns} for proxies in (sample.w, sample.z))
-    on_readers = [*of_each_reader(scores, review.labels, review.columns), *dependence(w, z, review.labels, covariates)]
-    own = (
-        answer
-        for answer in findings.answers
-        if (answer.method, answer.adjustment) == (primary.method, primary.adjustment)
-    )
-    effects: Effects = dict.fromkeys(answer.estimand for answer in own)
-    if is_large_enough(checks):
-        outcome = y if sample.event is None else survival_predictors(y, sample.event.to_numpy())
-        filled = [np.where(np.isnan(values), np.nanmean(values), values) for values in scores.values()]
-        rows = review.two_phase(covariates, np.column_stack([treated, outcome, *filled, *gaps.values()]))
-        on_rows = findings.estimator.fit(rows.patient, rows.weight, rows.labels)
-        effects = {estimand: effect and rows.corrected(effect, sample.clusters) for estimand, effect in on_rows.items()}
-    return answers_of(effects, REVIEWED, adjustment, n), bearing_on(
-        REVIEWED, adjustment, [*checks, *_inherited(findings)]
-    ) + on_readers
+    review, known = Review.of(sample), Predictors.of(sample, findings.scores, findings.adjusted)
+    size = checks.size(review, known.treated, None if sample.cases is None else sample.cases.to_numpy())
+    diagnostics = [size, *_on_the_sample(sample, review, known)]
+    if size.verdict == "pass":
+        corrected = _Corrected.of(findings, sample, review, known)
+        answers = answers_of(corrected.effects(), REVIEWED, adjustment, n)
+        if max((review.read & ~label.known).sum() for label in review.labels) >= SMALL_COUNT:
+            otherwise = _Corrected.of(findings, sample, Review.of(sample, unsure_is_an_answer=True), known).effects()
+            answers = [_spanning(answer, otherwise[answer.estimand]) for answer in answers]
+        diagnostics += [*_on_the_labels(sample, review, known, corrected), *_band(answers[0], review, corrected)]
+    else:
+        own = (one for one in findings.answers if (one.method, one.adjustment) == (primary.method, primary.adjustment))
+        answers = answers_of(dict.fromkeys(answer.estimand for answer in own), REVIEWED, adjustment, n)
+    w, z = ({name: known.scores[name] for name in dummy_coded(proxies).columns} for proxies in (sample.w, sample.z))
+    return answers, [
+        *bearing_on(REVIEWED, adjustment, [*diagnostics, *_inherited(findings)]),
+        *of_each_reader(known.scores, review.first, review.columns, review.chance),
+        *dependence(w, z, review.first, known.matrix(known.covariates)),
+    ]
+
+
+def _on_the_sample(sample: Sample, review: Review, known: Predictors) -> Iterator[Diagnostic]:
+    if review.read.any():
+        watched = {"the treatment": known.treated, "the outcome": sample.outcome.to_numpy()}
+        watched |= {} if sample.event is None else {"the event": sample.event.to_numpy()}
+        yield checks.randomness(review, watched | known.scores | known.gaps | known.covariates | known.terms)
+    if sample.cases is not None:
+        yield events_per_variable(int(sample.cases.sum()), 1 + len(review.columns))
+
+
+def _on_the_labels(sample: Sample, review: Review, known: Predictors, corrected: _Corrected) -> Iterator[Diagnostic]:
+    notes, covariates = known.matrix(known.scores, known.terms), known.matrix(known.covariates)
+    yield checks.overlap_given_labels(review, known.treated)
+    yield from checks.sheet_order(review, np.column_stack([known.joint_score, notes, known.arm_and_outcome]))
+    yield checks.labels_fit_notes(review, notes, covariates, None if corrected.has_proxies else known.arm_and_outcome)
+    if corrected.has_proxies:
+        yield checks.labels_explain_notes(corrected.model.confounding_left(corrected.error))
+    yield from checks.unsure(review)
+    yield from agreement(sample, review.stands_for)
+
+
+def _spanning(answer: Answer, other: Effect | None) -> Answer:
+    """Return the answer with an interval that holds the other effect's too."""
+    if answer.effect is None or other is None:
+        return answer
+    both = answer.effect.coefficient, other.coefficient
+    ends = [*(answer.interval or ()), *(end for one in both for end in one.interval)]
+    is_open = both[0].value * both[1].value <= 0
+    p_value = 1.0 if is_open else max(one.p_value for one in both)
+    return replace(answer, interval=(min(ends), max(ends)), p_value=p_value)
+
+
+def _band(answer: Answer, review: Review, corrected: _Corrected) -> Iterator[Diagnostic]:
+    at_worst = corrected.moved_to(corrected.model.effect(corrected.error.with_the_unwritten(review)))
+    if interval := _spanning(answer, at_worst[answer.estimand]).interval:
+        low, high = map(from_log if answer.estimand in RATIOS else float, interval)
+        message = f"If the notes, and so the reviewers, miss up to {UNWRITTEN:.0%} of the cases, the effect lies here."
+        yield UNWRITTEN_BAND(None, message, None, low, high, estimands=(answer.estimand,))
 
 
 def _inherited(findings: Findings) -> list[Diagnostic]:

@@ -24,20 +24,35 @@ DEPENDENCE = Check(
 )
 
 
-def of_each_reader(scores: Mapping[str, np.ndarray], labels: np.ndarray, names: Sequence[str]) -> Iterator[Diagnostic]:
-    """Yield each score's accuracy against the label that it is most like. `labels` (n, q) are NaN where not known."""
+def of_each_reader(
+    scores: Mapping[str, np.ndarray], labels: np.ndarray, names: Sequence[str], chance: np.ndarray
+) -> Iterator[Diagnostic]:
+    """Yield each score's accuracy against the label that it is most like. `labels` (n, q) are NaN where not known.
+
+    Each chart counts by the inverse of its `chance`, since the draw favours those that the scores get wrong.
+    """
     for name, score in scores.items():
-        rows, said = ~np.isnan(labels[:, 0] + score), yes_or_no(score)
-        varies = np.flatnonzero([len(np.unique(column)) > 1 for column in labels[rows].T]).tolist()
-        if rows.sum() < 2 * SMALL_COUNT or not len(varies):
+        ranked = [
+            (_auc(score[rows], truth[rows], 1 / chance[rows]), place)
+            for place, truth in enumerate(labels.T)
+            if (rows := ~np.isnan(truth + score)).sum() >= 2 * SMALL_COUNT and np.ptp(truth[rows])
+        ]
+        if not ranked:
             continue
-        value, place = max((concordance(score[rows], labels[rows, place]), place) for place in varies)
-        truth, against = labels[rows, place], f"against {names[place]}, in the reviewed patients"
+        (value, place), said = max(ranked), yes_or_no(score)
+        rows, against = ~np.isnan(labels[:, place] + score), f"against {names[place]}, in the reviewed patients"
+        truth, weights = labels[rows, place], 1 / chance[rows]
         yield AUC(None, f"The scores {against}.", value, subject=name)
         if said is not None and np.isin(truth, (0, 1)).all():
+            hits = (truth == 1) & (said[rows] == 1)
             for check, among in ((RECALL, truth == 1), (PRECISION, said[rows] == 1)):
-                hits = int(np.sum((truth == 1) & (said[rows] == 1)))
-                yield check(None, f"The labels {against}.", *_proportion(hits, int(among.sum())), subject=name)
+                yield check(None, f"The labels {against}.", *_proportion(hits[among], weights[among]), subject=name)
+
+
+def _auc(score: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
+    """Rows are repeated in step with their weights, since SciPy's fast rank statistics take none."""
+    copies = np.round(20 * weights / weights.mean()).astype(int)
+    return concordance(score.repeat(copies), truth.repeat(copies))
 
 
 def dependence(
@@ -45,7 +60,7 @@ def dependence(
 ) -> Iterator[Diagnostic]:
     """Yield the correlation of each W and Z that the labels and the covariates leave."""
     for first, second in product(w, z):
-        rows = ~np.isnan(labels[:, 0] + w[first] + z[second])
+        rows = ~np.isnan(labels.sum(axis=1) + w[first] + z[second])
         given = with_intercept(labels[rows], covariates[rows, : None if 4 * covariates.shape[1] < rows.sum() else 0])
         if (df := rows.sum() - given.shape[1] - 2) < 2 * SMALL_COUNT:
             continue
@@ -57,8 +72,11 @@ def dependence(
             yield DEPENDENCE(None, message, *numbers, subject=f"{first} and {second}")
 
 
-def _proportion(hits: int, total: int) -> tuple[float, ...]:
-    """With Wilson's interval. Nothing for a handful of patients."""
+def _proportion(hits: np.ndarray, weights: np.ndarray) -> tuple[float, ...]:
+    """Return the share of hits, with Wilson's interval. Nothing for a handful of patients."""
     from statsmodels.stats.proportion import proportion_confint
 
-    return (hits / total, *map(float, proportion_confint(hits, total, method="wilson"))) if total >= SMALL_COUNT else ()
+    if len(hits) < SMALL_COUNT:
+        return ()
+    share, patients = float(np.average(hits, weights=weights)), weights.sum() ** 2 / (weights @ weights)
+    return share, *map(float, proportion_confint(share * patients, patients, method="wilson"))

@@ -99,7 +99,7 @@ def _chances(table: Table, name: str | None) -> pl.Series:
     if name is None:
         return table.frame.get_column(CHANCE, default=pl.repeat(1.0, len(table.frame), eager=True))
     chances = numbers(column := table[name])
-    if (faulty := ~chances.is_between(0, 1).fill_null(False)).any():
+    if (faulty := ~chances.is_between(0, 1, closed="right").fill_null(False)).any():
         fix = "Give every patient's chance of being drawn, whether they were or not."
-        column.refuse(faulty, "not a number from 0 to 1", fix)
+        column.refuse(faulty, "not a number above 0 and at most 1", fix)
     return chances
