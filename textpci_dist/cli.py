@@ -69,13 +69,15 @@ def _init(patients: str, notes: str | None, out: str, encoding: str) -> None:
     print(f'Wrote {out}. Open it, replace each "<choose>" ({open_choices} in all), and run: textpci check {out}')
 
 
-def _check(study: str) -> None:
+def _check(study: str, out: str | None) -> None:
     from textpci_dist.api.check import check
     from textpci_dist.report.terminal import print_check, print_events
 
-    checked = check(study)
+    checked = check(study, out)
     print_events(checked.events)
     print_check(checked.attrition, checked.arms, checked.streams)
+    for label, levels in checked.levels.items():
+        print(f"The review's label {label} holds: {', '.join(levels) or 'no answer yet'}.")
     print(f"No fault found, and no model was loaded. Next: textpci run {study} --out results")
 
 
@@ -94,15 +96,32 @@ def _streams(study: str, out: str, **resources: Any) -> None:
     print_table(rank_streams(study, out, **resources))
 
 
-def _review(study: str, out: str, patients: int, **resources: Any) -> None:
+def _review(study: str, out: str, patients: int | None, width: float | None, **resources: Any) -> None:
     from textpci_dist.api.chart_review import review
     from textpci_dist.report.terminal import print_table
 
-    sample = review(study, out, patients, **resources)
+    sample = review(study, out, patients, width=width, **resources)
     print("How wide the 95% interval will be, by the number of patients reviewed:")
     print_table(sample.widths)
+    if width:
+        print(f"What a width of {width:g} is likely to take, beyond the {sample.labelled:,} charts that are labelled:")
+        print_table(sample.needed)
+        if sample.needed["charts"].has_nulls():
+            print("Where no number is given, a review of every patient would not reach that width.")
+        if patients is None:
+            return
     charts = f"Read their notes in {sample.page}, and fill" if sample.page else "Fill"
     print(f"The sample has {sample.patients:,} patients. {charts} in {sample.sheet} from the top.")
+    if sample.second_sheet:
+        page = f", from {sample.second_page}" if sample.second_page else ""
+        print(f"A second reviewer, who must not see those answers, fills in {sample.second_sheet}{page}.")
+    if sample.waves == 1 and not sample.labelled:
+        print(
+            "Charts buy the most in two waves. Draw a third of those that you can afford, and have them read. Then "
+            "run this again with all of them in --patients, and the rest are drawn by those labels."
+        )
+    if sample.questions:
+        print(f"The study names no labels. Here are questions to put in it, and to reword:\n\n{sample.questions}")
     print(f"Then run the study again, with this in it:\n\n{sample.section}")
 
 
@@ -151,6 +170,7 @@ def parser() -> argparse.ArgumentParser:
 
     check = commands.add_parser("check", help="validate a study, and show its cohort and cost")
     check.add_argument("study", metavar="STUDY", help="the study file, in TOML")
+    check.add_argument("--out", metavar="DIR", help="an output folder whose chart review should be checked too")
     check.set_defaults(command=_check)
 
     run = commands.add_parser("run", parents=[running], help="run every analysis in a study file")
@@ -170,7 +190,12 @@ def parser() -> argparse.ArgumentParser:
 
     review = commands.add_parser("review", parents=[running], help="draw or extend a sample of charts to review")
     review.add_argument("study", metavar="STUDY", help="the study file, in TOML")
-    review.add_argument("--patients", type=_at_least(1), default=200, help="in all (default: %(default)s)")
+    review.add_argument("--patients", type=_at_least(1), help="in all (default: 200)")
+    review.add_argument(
+        "--width",
+        type=_at_least(0, float),
+        help="say how many more charts and hours an interval this wide would take; alone, it draws nothing",
+    )
     review.set_defaults(command=_review)
 
     demo = commands.add_parser("demo", parents=[running], help="analyse a simulated hospital with a known effect")

@@ -1,6 +1,6 @@
-"""Reading a study's patients and notes, from files or from a database."""
+"""Reading a study's patients, chart review and notes, from files or from a database."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -9,21 +9,25 @@ import polars as pl
 
 from textpci_dist.cohort import conditions
 from textpci_dist.errors import Faults, InputError, did_you_mean
-from textpci_dist.review.sheet import with_reviewed_labels
+from textpci_dist.review.files import SHEET_FILE, Sheets, find_record
+from textpci_dist.review.origin import Origin
+from textpci_dist.review.sheet import Sheet, for_patients
 from textpci_dist.sources.corpus import MAX_PARTS, Corpus, shard_count
 from textpci_dist.sources.databases.database import Database
 from textpci_dist.sources.databases.derive import derive_patients, known_columns
 from textpci_dist.sources.databases.layouts import open_database
 from textpci_dist.sources.databases.records import RecordTable, Wanted, events_in
-from textpci_dist.sources.files import find_files
+from textpci_dist.sources.files import find_files, format_of
 from textpci_dist.sources.joining import columns_to_join, joined
 from textpci_dist.sources.notes import NoteFiles
 from textpci_dist.sources.tables import open_tables, read_table
 from textpci_dist.store.keys import code_of
-from textpci_dist.store.location import InputFile
+from textpci_dist.store.location import InputFile, Location
 from textpci_dist.store.pieces import Piece, cached, to_make
 from textpci_dist.study.study import Study
+from textpci_dist.study.tables import Review
 from textpci_dist.values.column import Table
+from textpci_dist.values.labels import canonical_ids
 from textpci_dist.workspace import Workspace
 
 
@@ -60,11 +64,65 @@ def read_patients(study: Study, faults: Faults, workspace: Workspace | None = No
         )
     for settings, names in others:
         table = joined(table, settings, names)
-    if study.review and study.review.path:
-        with faults.noting():
-            files = [*files, *map(InputFile.of, find_files(study.review.path))]
-            table = with_reviewed_labels(table, study.review, study.patients)
     return table, files
+
+
+def with_review_found(study: Study, private: Location | None) -> Study:
+    """Return the study with its review as it stands. A study that names a sheet, or no question, stays as it is.
+
+    Answers to questions come from the sheet in the output folder if it has any, or else from the patients table. With
+    neither, there is no review yet.
+    """
+    review = study.review or Review.model_construct(
+        columns=tuple(name for name in study.questions if name.lower() not in study.patient_columns)
+    )
+    if review.path or study.semi_synthetic or not any(map(study.question, review.columns)):
+        return study
+    if private and (file := private / SHEET_FILE).exists():
+        in_sheet = review.model_copy(update={"path": str(file)})
+        sheet = Sheet.read(in_sheet, study, review.columns, may_lack_labels=True)
+        if sheet.is_filled.any():
+            columns = _having(study, review.columns, sheet.labels.columns)
+            return study.model_copy(update={"review": in_sheet.model_copy(update={"columns": columns})})
+    columns = _having(study, review.columns, _in_patients_table(study, review.columns))
+    return study.model_copy(update={"review": review.model_copy(update={"columns": columns}) if columns else None})
+
+
+def _having(study: Study, labels: Sequence[str], present: Collection[str]) -> tuple[str, ...]:
+    """A question may be yet to be asked. Any other label stays, so that its absence is a fault."""
+    return tuple(name for name in labels if name.lower() in present or not study.question(name))
+
+
+def _in_patients_table(study: Study, names: Sequence[str]) -> set[str]:
+    wanted = dict.fromkeys(map(str.lower, names), "review.columns")
+    found = {name for _, joined_names in columns_to_join(study.patients, wanted) for name in joined_names}
+    if study.source is None:
+        first = format_of(find_files(study.patients.path)[0], study.patients)
+        found |= set(first.header([study.patients.id.lower(), *wanted]).keys)
+    return found
+
+
+def read_review(
+    study: Study, table: Table, faults: Faults, private: Location | None
+) -> tuple[Table, Origin | None, list[InputFile]]:
+    """Return the table with the labels of the review's sheets, how their patients were drawn, and the files read."""
+    if not (review := study.review):
+        return table, None, []
+    with faults.noting():
+        patients = canonical_ids(table[study.patients.id].cells).alias("patient")
+        if not review.path:
+            # A "?" or a dash stands for a chart that nobody read.
+            answered = [table[name].text().str.contains(r"\w").alias(name) for name in review.columns]
+            labelled = patients.filter(pl.select(pl.any_horizontal(answered)).to_series().fill_null(False))
+            record, _ = find_record(labelled, [] if review.chance else [private])
+            return table, Origin(labelled, None, record), []
+        files = list(map(InputFile.of, find_files(review.path)))
+        sheets = Sheets.read(review, study, review.columns, patients, private)
+        files += [InputFile.of(file) for file in (sheets.second_file, sheets.record_file) if file]
+        labels = for_patients(patients, sheets.labelled, sheets.labels)
+        origin = Origin(sheets.labelled, sheets.listed, None if review.chance else sheets.record)
+        return replace(table, frame=table.frame.with_columns(labels)), origin, files
+    return table, None, []
 
 
 def _derived_column_faults(study: Study, columns: Mapping[str, str]) -> Iterator[str]:

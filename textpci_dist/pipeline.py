@@ -24,6 +24,7 @@ from textpci_dist.features.scoring import Prompts
 from textpci_dist.report.folder import refuse_outputs_as_inputs
 from textpci_dist.results import Results
 from textpci_dist.review.attach import with_review
+from textpci_dist.review.origin import Origin
 from textpci_dist.sample import Sample
 from textpci_dist.sources.corpus import Corpus
 from textpci_dist.stats.mapping import Mapper
@@ -56,6 +57,7 @@ class Prepared:
     measured: Mapping[str, list[Measured]] = field(default_factory=dict)
     inputs: Mapping[str, Mapping[InputFile, str]] = field(default_factory=dict)
     corpus: Corpus | None = None
+    origin: Origin | None = None
 
     @property
     def tasks(self) -> list[Task[Analysis]]:
@@ -73,6 +75,7 @@ class Prepared:
             for one in measured:
                 cohort = one.keep_measured(cohort)
             patients.require_both_arms(cohort)
+            checks += self.origin.checks(cohort, self.study) if self.origin else []
             yield task, cohort, measured, checks
 
     def jobs(self, store: Location | None = None) -> Iterator[Job]:
@@ -134,7 +137,13 @@ def features_of(study: Study, tasks: Sequence[Task[Analysis]]) -> dict[str, list
     return {task.analysis.name: task.analysis.features(study) for task in tasks}
 
 
-def enrol(draft: Draft, tasks: Sequence[Task[Analysis]], table: Table, index: pl.DataFrame | None) -> Prepared:
+def enrol(
+    draft: Draft,
+    tasks: Sequence[Task[Analysis]],
+    table: Table,
+    index: pl.DataFrame | None,
+    origin: Origin | None = None,
+) -> Prepared:
     """The cohort of each task, or all the faults that stand in its way.
 
     Columns are parsed on the base cohort, before any task's exclusions, so that a cell reads alike in all.
@@ -143,6 +152,8 @@ def enrol(draft: Draft, tasks: Sequence[Task[Analysis]], table: Table, index: pl
     labelled_subgroups = {subgroup.key: subgroup for subgroup in study.subgroup_conditions}
     tasks = [replace(task, subgroup=labelled_subgroups[task.subgroup.key]) if task.subgroup else task for task in tasks]
     base = base_cohort(replace(draft, study=study), table, index)
+    if origin:
+        base, origin = origin.applied(base, study, index)
     analyses = {task.analysis.name: task.analysis for task in tasks}
     base = with_review(variables.add_variables(base, study.variables, study.patients, faults), study, faults)
     own = {
@@ -168,7 +179,7 @@ def enrol(draft: Draft, tasks: Sequence[Task[Analysis]], table: Table, index: pl
     faults.raise_any()
     cohorts = [(task, _keep_eligible(cohort, task, study)) for task, cohort in parsed]
     subgroups.refuse_revealing_subgroups(cohorts)
-    return Prepared(study, base, cohorts)
+    return Prepared(study, base, cohorts, origin=origin)
 
 
 def _keep_eligible(cohort: Cohort, task: Task[Analysis], study: Study) -> Cohort:
@@ -187,22 +198,37 @@ def _keep_eligible(cohort: Cohort, task: Task[Analysis], study: Study) -> Cohort
     return cohort
 
 
-def prepare(study: Study, tasks: Sequence[Task[Analysis]], workspace: Workspace, until: str = STAGES[-1]) -> Prepared:
-    """Do the stages before estimation, or those up to `until`."""
-    prepared = before_labelling(study, tasks, workspace, until)
+def prepare(
+    study: Study,
+    tasks: Sequence[Task[Analysis]],
+    workspace: Workspace,
+    until: str = STAGES[-1],
+    *,
+    with_labels: bool = True,
+) -> Prepared:
+    """Do the stages before estimation, or those up to `until`. `with_labels` looks for answers to the questions."""
+    prepared = before_labelling(study, tasks, workspace, until, with_labels=with_labels)
     will_label = prepared.measured and STAGES.index(until) >= STAGES.index("labelling")
     return labelled(prepared, workspace) if will_label else prepared
 
 
 def before_labelling(
-    study: Study, tasks: Sequence[Task[Analysis]], workspace: Workspace, until: str = STAGES[-1]
+    study: Study,
+    tasks: Sequence[Task[Analysis]],
+    workspace: Workspace,
+    until: str = STAGES[-1],
+    *,
+    with_labels: bool = True,
 ) -> Prepared:
+    if with_labels:
+        study = ingest.with_review_found(study, workspace.private)
     draft, features, stages = Draft(study), features_of(study, tasks), STAGES[: STAGES.index(until) + 1]
     with workspace.timing("ingest"):
         table, files = ingest.read_patients(study, draft.faults, workspace)
-        inputs = {"patients": _digests(files, workspace)}
+        table, origin, of_review = ingest.read_review(study, table, draft.faults, workspace.private)
+        inputs = {"patients": _digests([*files, *of_review], workspace)}
         # Faults in the patients table or in a model's name should not wait for hours of notes to be read.
-        prepared = enrol(draft, tasks, table, None)
+        prepared = enrol(draft, tasks, table, None, origin)
         models = {
             name: [feature.find_models(workspace, will_label="labelling" in stages) for feature in own]
             for name, own in features.items()
@@ -215,7 +241,7 @@ def before_labelling(
         corpus = ingest.store_notes(source, inputs["notes"], workspace)
     if "cohort" in stages:
         with workspace.timing("cohort"):
-            prepared = enrol(draft, tasks, table, corpus.index())
+            prepared = enrol(draft, tasks, table, corpus.index(), origin)
     if "text" in stages:
         with workspace.timing("text"):
             require_english(prepared.english_rules(), partial(stored_text, corpus))

@@ -1,5 +1,6 @@
 """`textpci review`, from the draw to the run that reads its sheet."""
 
+import tomllib
 from pathlib import Path
 
 import polars as pl
@@ -48,13 +49,15 @@ def test_the_sample_ignores_row_order_and_grows_without_touching_what_was_typed(
     (other := tmp_path / "other").mkdir()
     expected = pl.read_csv(draw(other, 300, (PATIENTS.reverse(), NOTES)).sheet)["id"]
     sample = draw(tmp_path, 100)
-    typed = filled(sample).select("diabetes", "id", comment=pl.lit("a; b")).write_csv(separator=";").rstrip()
+    # Too few labels to draw by, so the first wave grows longer.
+    labels = filled(sample).with_columns(pl.when(pl.int_range(100) < 30).then("diabetes"))
+    typed = labels.select("diabetes", "id", comment=pl.lit("a; b")).write_csv(separator=";").rstrip()
     Path(sample.sheet).write_text(typed)
     assert draw(tmp_path, 300).patients == draw(tmp_path, 10).patients == 300
     assert Path(sample.sheet).read_text(encoding="utf-8-sig").startswith(typed)
     assert pl.read_csv(sample.sheet, separator=";")["id"].equals(expected)
-    with pytest.raises(InputError, match="cohort or seed has changed"):
-        draw(tmp_path, 400, seed=1)
+    assert draw(tmp_path, 400, seed=1).patients == 400
+    assert pl.read_csv(sample.sheet, separator=";")["id"].head(300).equals(expected)
 
 
 def test_the_sheet_gives_a_pass_about_as_wide_as_was_forecast(shared_ray, tmp_path):
@@ -71,10 +74,56 @@ def test_the_sheet_gives_a_pass_about_as_wide_as_was_forecast(shared_ray, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("rows", "message"), [("p1,yes\nstranger,no", "not that of one patient"), ("p1,yes\np1,no", "stands twice")]
+    ("rows", "message"),
+    [("p1,yes\nstranger,no", "not that of one patient"), ("p1,yes\np2,perhaps so\np3,no", "neither yes nor no")],
 )
 def test_a_faulty_sheet_is_refused_by_row_and_never_by_id(shared_ray, tmp_path, rows, message):
     (tmp_path / "labels.csv").write_text(f"id,diabetes\n{rows}\n")
     with pytest.raises(InputError, match=message) as refusal:
         corrected(tmp_path, path="labels.csv")
     assert ("row 3" in str(refusal.value), "stranger" in str(refusal.value)) == (True, False)
+
+
+STAGE = {"ask": "What is the <stage>?", "answers": ["I", "II"], "guide": "Take the higher."}
+
+
+def test_the_pages_show_each_question_and_the_second_holds_only_its_own_charts(shared_ray, tmp_path):
+    questions = {"stage": STAGE, "ef": {"ask": "What is the EF?", "number": {"unit": "%", "low": 5, "high": 85}}}
+    sample = draw(tmp_path, 100, questions=questions)
+    page, second = Path(sample.page).read_text(), pl.read_csv(sample.second_sheet)
+    for words in ("What is the &lt;stage&gt;?", "I · II", "Take the higher.", "in %, at least 5, at most 85"):
+        assert words in page
+    assert (second.columns, sample.questions) == (["id", "stage", "ef"], "")
+    assert Path(sample.second_page).read_text().count("<h2>") == len(second) < 50
+
+
+def test_questions_are_proposed_from_the_conditions_and_the_terms_that_a_run_found(shared_ray, tmp_path):
+    (tmp_path / "out").mkdir()
+    terms = {"term": ["frail", "withheld 1", "age", "cough"], "in_intersection": [True, True, True, False]}
+    found = pl.DataFrame(terms | {"structured": [False, False, True, False]}).with_columns(forced=False)
+    found.write_csv(tmp_path / "out/terms.csv")
+    sample = draw(tmp_path, 10)
+    assert (list(tomllib.loads(sample.questions)["questions"]), sample.columns) == (["diabetes", "frail"], ["diabetes"])
+
+
+def test_a_width_is_told_in_charts_and_hours_and_draws_nothing(shared_ray, tmp_path, capsys):
+    notes = NOTES.with_columns(text=pl.lit("word " * 1200))
+    sample = draw(tmp_path, 100, (PATIENTS, notes), review=SHEET | {"reread": 0})
+    filled(sample).write_csv(sample.sheet)
+    before, study = Path(sample.sheet).read_bytes(), tmp_path / "study.toml"
+    width = sample.widths.filter(patients=400)["likely_width"][0]
+    needed = review(study, tmp_path / "out", width=width * 1.0001, progress=False).needed
+    # Two notes of 1,200 words take ten minutes.
+    assert needed.select("charts", "more_charts", "more_hours").row(0) == (400, 300, pytest.approx(50))
+    assert main(["review", str(study), "--out", str(tmp_path / "out"), "--width", "0.01"]) == 0
+    assert "would not reach that width" in capsys.readouterr().out
+    assert Path(sample.sheet).read_bytes() == before
+
+
+def test_notes_that_moved_to_other_ids_cannot_pass(shared_ray, tmp_path):
+    notes = NOTES.with_columns(text=pl.format("{} Visit {}.", "text", pl.int_range(len(NOTES))))
+    sample = draw(tmp_path, tables=(PATIENTS, notes), review=SHEET)
+    filled(sample).write_csv(sample.sheet)
+    draw(tmp_path, tables=(PATIENTS, notes.with_columns(pl.col("text").str.to_uppercase())), review=SHEET)
+    with pytest.raises(InputError, match="seem to belong to other people"):
+        draw(tmp_path, tables=(PATIENTS, notes.with_columns(pl.col("id").reverse())), review=SHEET)

@@ -1,7 +1,7 @@
 """`textpci check`: a study's faults, cohort and cost. It starts no Ray and loads no model."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 
@@ -12,7 +12,9 @@ from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.features.english import require_english
 from textpci_dist.features.feature import Cost
 from textpci_dist.results import Results
+from textpci_dist.review.attach import levels_of
 from textpci_dist.sources.note_index import digests, note_index, with_text
+from textpci_dist.store.location import Location
 from textpci_dist.study.draft import read_draft
 from textpci_dist.study.loading import StudyFile
 from textpci_dist.study.plan import plan
@@ -24,17 +26,21 @@ SAMPLE_CHARACTERS = 30_000_000
 class Checked:
     """Each task's flow and the size of its `arms`; and for each stream, its patients and its cost.
 
-    For a database, `events` has the names and routes that each event matched, and whether they count.
+    For a database, `events` has the names and routes that each event matched, and whether they count. For a chart
+    review, `levels` has the answers that each label holds.
     """
 
     attrition: pl.DataFrame
     arms: pl.DataFrame
     streams: pl.DataFrame
     events: pl.DataFrame
+    levels: dict[str, list[str]] = field(default_factory=dict)
 
 
-def check(study: str | os.PathLike[str]) -> Checked:
+def check(study: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Checked:
     """Raise all of a study file's faults in one `InputError`, or return its cohorts and what its models would read.
+
+    With `out`, a chart review's files in that output folder are read too.
 
     >>> from pathlib import Path
     >>> from textpci_dist import InputError
@@ -48,9 +54,12 @@ def check(study: str | os.PathLike[str]) -> Checked:
     file = StudyFile.read(study)
     draft = read_draft(file.settings, file.folder, file.name)
     settings, faults, table, index = draft.study, draft.faults, None, None
+    origin, private = None, Location.of(out) / "private" if out else None
     if draft.is_whole("source"):
         with faults.noting():
+            draft = replace(draft, study=(settings := ingest.with_review_found(settings, private)))
             table, _ = ingest.read_patients(settings, faults)
+            table, origin, _ = ingest.read_review(settings, table, faults, private)
         if settings.notes and settings.reads_notes:
             with faults.noting():
                 index = note_index(ingest.open_notes(settings, faults).batches())
@@ -58,7 +67,7 @@ def check(study: str | os.PathLike[str]) -> Checked:
         feature.check_models(faults)
     if table:
         with faults.noting():
-            prepared = pipeline.enrol(draft, tasks, table, index)
+            prepared = pipeline.enrol(draft, tasks, table, index, origin)
             require_english(prepared.english_rules(), partial(_with_text, prepared))
             return _describe(prepared)
     raise faults.error(file.name)
@@ -82,6 +91,7 @@ def _describe(prepared: pipeline.Prepared) -> Checked:
         flows.tables["arms"],
         pl.DataFrame(costs, Cost._fields, orient="row"),
         prepared.base.table.matches,
+        levels_of(prepared.base),
     )
 
 

@@ -1,10 +1,11 @@
 """The private pages on which a clinician checks what the models read, and reviews charts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
 from textpci_dist.report.page import render_page
+from textpci_dist.study.questions import Question
 
 PASSAGES_AT_EACH_END = 10
 
@@ -33,8 +34,17 @@ def review_page(private: Mapping[str, pl.DataFrame]) -> bytes:
     return render_page("review.html", streams=streams, terms=terms).encode()
 
 
-def charts_page(patients: pl.Series, notes: pl.DataFrame, columns: Sequence[str]) -> bytes:
-    """It is given nothing but the notes, so that the reviewer stays blind."""
+def charts_page(
+    patients: pl.Series,
+    notes: pl.DataFrame,
+    questions: Mapping[str, Question | None],
+    sheet: str,
+    left: Collection[str],
+) -> bytes:
+    """Return the page of these patients' charts, of whom some have `left` the cohort.
+
+    It is given no arm, outcome, score or label, so that the reviewer stays blind.
+    """
     by_patient = notes.sort("written", "category", "digest").rows_by_key("patient", named=True)
     charts = {patient: by_patient.get(patient, []) for patient in patients}
-    return render_page("charts.html", charts=charts, columns=columns).encode()
+    return render_page("charts.html", charts=charts, questions=questions, sheet=sheet, left=left).encode()

@@ -1,5 +1,6 @@
 """Files on this machine or on S3, written atomically."""
 
+import fcntl
 import hashlib
 import os
 import random
@@ -174,7 +175,29 @@ class InputFile:
 
 @contextmanager
 def exclusive(folder: Location) -> Iterator[None]:
-    """Hold `folder` against other runs for a short while, on any file system: S3 has no locks.
+    """Hold `folder` against other runs for a short while. The system frees a local one as soon as its run dies."""
+    if folder.is_local:
+        Path(folder.path).mkdir(parents=True, exist_ok=True)
+        with (Path(folder.path) / ".lock").open("ab") as file:
+            if _locked(file):
+                yield
+                return
+    with _claimed(folder):
+        yield
+
+
+def _locked(file: BinaryIO) -> bool:
+    """Wait for the file's lock. Return False if its file system has no locks, as some shared ones do not."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX)
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
+def _claimed(folder: Location) -> Iterator[None]:
+    """Hold `folder` where there are no locks, as on S3.
 
     Each run leaves a claim, and goes ahead only if it then sees no other. An old claim is a dead run's.
     """

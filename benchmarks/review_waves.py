@@ -1,0 +1,120 @@
+"""The mean squared error of 200 charts drawn in two waves, against that of 200 drawn at random, with perfect labels.
+
+python benchmarks/review_waves.py --cases DIR [--draws 300] [--only SCENARIO ...]
+
+DIR holds the modules of generators, `scenarios.py` and `review_scenarios.py`.
+"""
+
+import argparse
+import importlib
+import math
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from textpci_dist import proximal_effect
+from textpci_dist.review.record import Record
+from textpci_dist.review.waves import extended
+from textpci_dist.sample import Sample
+
+CHARTS, FIRST_WAVE = 200, 67
+Generator = Callable[[int], tuple[pl.DataFrame, float]]
+
+
+def generators(folder: Path) -> dict[str, Generator]:
+    sys.path.insert(0, str(folder))
+    plain, reviews = (importlib.import_module(name) for name in ("scenarios", "review_scenarios"))
+    return {
+        "undiagnosed": partial(reviews.perfect, plain.undiagnosed),
+        "real_captions": partial(reviews.perfect, plain.real_captions),
+        "rare_both": reviews.rare_both,
+    }
+
+
+def in_two_waves(frame: pl.DataFrame, seed: int) -> tuple[pl.Series, pl.Series]:
+    """Return who is read, and everyone's chance of that."""
+    ids, numbers = pl.int_range(len(frame), eager=True).cast(pl.String), frame.cast(pl.Float64)
+    event = frame.get_column("event", default=None)
+    sample = Sample(
+        frame["a"],
+        numbers["y"],
+        event,
+        numbers.select("^(age|sex)$"),
+        numbers[["w"]],
+        numbers[["z1", "z2"]],
+        pl.DataFrame(),
+    )
+    record = extended(Record(), [(ids, sample)], FIRST_WAVE, seed)
+    is_read = ids.is_in(record.drawn["patient"].implode())
+    record = extended(record, [(ids, sample)], CHARTS, seed, (ids.filter(is_read), numbers[["label"]].filter(is_read)))
+    return ids.is_in(record.drawn["patient"].implode()), record.chances(ids, record.drawn["patient"])
+
+
+def at_random(frame: pl.DataFrame, seed: int) -> tuple[pl.Series, pl.Series]:
+    is_read = np.random.default_rng([seed, 7]).permutation(len(frame)) < CHARTS
+    return pl.Series(is_read), pl.repeat(CHARTS / len(frame), len(frame), eager=True)
+
+
+def errors(generator: Generator, seed: int) -> list[dict[str, object]]:
+    """Return each design's error. For a time to an event, it is that of the log hazard ratio."""
+    (frame, truth), rows = generator(seed), []
+    is_survival = "event" in frame
+    outcome = {"time": "y", "event": "event"} if is_survival else {"outcome": "y"}
+    scale = math.log if is_survival else float
+    for design in (at_random, in_two_waves):
+        is_read, chance = design(frame, seed)
+        reviewed = frame.with_columns(label=pl.when(is_read).then(pl.col("label").cast(pl.Float64)), chance=chance)
+        estimates = proximal_effect(
+            reviewed,
+            treatment="a",
+            w="w",
+            z=["z1", "z2"],
+            covariates=frame.select("^(age|sex)$").columns,
+            reviewed="label",
+            review_chance="chance",
+            bootstraps=0,
+            **outcome,
+        ).estimates.filter(method="reviewed")
+        row = (estimates.filter(estimand="hazard_ratio") if is_survival else estimates).row(0, named=True)
+        found = {"error": None, "covers": None}
+        if row["estimate"] is not None:
+            found = {"error": scale(row["estimate"]) - scale(truth), "covers": row["ci_low"] <= truth <= row["ci_high"]}
+        rows.append({"design": design.__name__, "passes": row["verdict"] == "pass", **found})
+    return rows
+
+
+def summary(generator: Generator, draws: int) -> pl.DataFrame:
+    """A draw with no estimate, as when the sample has too few events, is left out of its design's error."""
+    rows = pl.DataFrame([row for seed in range(draws) for row in errors(generator, seed)], infer_schema_length=None)
+    squared = pl.col("error") ** 2
+    return (
+        rows.group_by("design", maintain_order=True)
+        .agg(
+            estimated=squared.is_not_null().mean(),
+            passes=pl.col("passes").mean(),
+            covers=pl.col("covers").mean(),
+            mse=squared.mean(),
+            relative_se=squared.std() / squared.count().sqrt() / squared.mean(),
+        )
+        .with_columns(ratio=pl.col("mse") / pl.col("mse").first())
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--cases", required=True, type=Path)
+    parser.add_argument("--draws", type=int, default=300)
+    parser.add_argument("--only", nargs="+", metavar="SCENARIO")
+    options = parser.parse_args()
+    for name, generator in generators(options.cases).items():
+        if name in (options.only or [name]):
+            with pl.Config(tbl_cols=-1, tbl_width_chars=200, float_precision=4):
+                print(name, summary(generator, options.draws), flush=True)
+
+
+if __name__ == "__main__":
+    main()
