@@ -1,4 +1,4 @@
-"""The coverage study: how often each answer covers a known effect, with and without a chart review.
+"""The coverage study: how often each answer from the notes alone covers a known effect.
 
 python benchmarks/coverage_study.py --cases FILE --out DIR [--only SCENARIO ...]
 
@@ -28,8 +28,6 @@ SHOWN = (
     "width",
     "coverage",
     "share_failed",
-    "share_passed",
-    "wrong",
     "covered_or_failed",
 )
 
@@ -48,8 +46,6 @@ def summary(scenario: Scenario, pool: ProcessPoolExecutor, draws: int | None) ->
     keys, verdict = ["method", "adjustment", "estimand"], pl.col("verdict")
     by_verdict = estimates.group_by(keys).agg(
         width=(pl.col("ci_high") - pl.col("ci_low")).mean(),
-        share_passed=(verdict == "pass").mean(),
-        wrong=((verdict == "pass") & ~covers).mean(),
         covered_or_failed=((verdict == "fail") | covers).mean(),
     )
     table = summarise_draws(estimates).join(by_verdict, keys, maintain_order="left")

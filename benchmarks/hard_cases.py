@@ -68,8 +68,6 @@ def _proximal(cases: Path, generate: Callable[[int], Draw], seed: int, **setting
     frame, truth = generate(seed)
     settings = {"w": "w", "z": [name for name in ("z1", "z2") if name in frame], "bootstraps": 0, **settings}
     settings |= {"time": "y", "event": "event", "horizon": 365} if "event" in frame else {"outcome": "y"}
-    if "truth" in frame and not settings["bootstraps"]:
-        frame, settings["reviewed"] = _generators(cases)["with_review"](frame, 200, seed), "reviewed"
     covariates = [name for name in COVARIATES if name in frame]
     results = proximal_effect(frame, treatment="a", covariates=covariates, seed=seed, **settings)
     on_one_scale = results.estimates.filter(estimand=results.estimates["estimand"][0])
@@ -81,8 +79,7 @@ def _real_reports(cases: Path, out: Path, seed: int) -> pl.DataFrame:
     frame = _generated(cases, "real_reports", seed)[0].join(
         terms.drop("y", "event", "age"), "patient_id", maintain_order="left"
     )
-    frame = _generators(cases)["with_review"](frame, 300, seed)
-    return real_terms.discover(frame, seed, covariates=["age", "cancer_type"], reviewed="reviewed")
+    return real_terms.discover(frame, seed, covariates=["age", "cancer_type"])
 
 
 def _treated_hospitals(cases: Path, treated: int, seed: int) -> Draw:
@@ -94,14 +91,14 @@ def _treated_hospitals(cases: Path, treated: int, seed: int) -> Draw:
         + effect * (pl.Series(hospital < treated).cast(int) - pl.col("a"))
         + rng.normal(0, 0.3, 24)[hospital]
     )
-    return frame.drop("truth").with_columns(y=y, a=hospital < treated, hospital=hospital), effect
+    return frame.with_columns(y=y, a=hospital < treated, hospital=hospital), effect
 
 
 def _noisy_controls(cases: Path, seed: int) -> Draw:
     """Ten negative controls that share the outcome's confounder, and have no bias that the proxies leave."""
     (frame, effect), rng = _generated(cases, "valid", seed, n=2000), np.random.default_rng([seed, 3])
     controls = {name: frame["truth"].to_numpy() + rng.normal(0, 2, len(frame)) for name in CONTROLS}
-    return frame.drop("truth").with_columns(**controls), effect
+    return frame.with_columns(**controls), effect
 
 
 def scenarios(cases: Path, out: Path) -> Iterator[Scenario]:

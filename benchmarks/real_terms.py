@@ -10,6 +10,7 @@ import polars as pl
 from scipy.special import expit
 
 from textpci_dist import find_confounders, pipeline
+from textpci_dist.results import Results
 from textpci_dist.study.loading import validate
 from textpci_dist.study.plan import plan
 from textpci_dist.workspace import open_workspace
@@ -43,10 +44,14 @@ def patients_with_terms(data: Path, out: Path, cancers: tuple[str, ...]) -> pl.D
     return pl.read_parquet(file)
 
 
-def discover(frame: pl.DataFrame, seed: int, **settings: Any) -> pl.DataFrame:
+def discovered(frame: pl.DataFrame, seed: int, **settings: Any) -> Results:
     terms = [name for name in frame.columns if name.startswith(TERM)]
     settings = {"covariates": "age", "candidates": terms, "seed": seed, **settings}
-    estimates = find_confounders(frame, treatment="a", time="y", event="event", **settings).estimates
+    return find_confounders(frame, treatment="a", time="y", event="event", **settings)
+
+
+def discover(frame: pl.DataFrame, seed: int, **settings: Any) -> pl.DataFrame:
+    estimates = discovered(frame, seed, **settings).estimates
     effects = estimates.filter(pl.col("estimand").is_in(["hazard_ratio", "risk_difference"]))
     return effects.with_columns(truth=(pl.col("estimand") == "hazard_ratio").cast(pl.Float64))
 

@@ -154,6 +154,19 @@ REVIEW_SIZE = Check(
     "The correction learns from the reviewed patients how far the notes mislead. Too few give a false interval.",
     "Fill in more of the sheet, from the top. `textpci review` with a larger `--patients` extends it.",
 )
+AGREEMENT = Check(
+    "reviewer_agreement",
+    "Agreement of the reviewers",
+    "verifying",
+    "1 is full agreement, and 0 is chance. The estimate allows for their errors, unless those are most of a label.",
+    "Sharpen the question and its `guide`, and have the charts read again.",
+)
+REVIEWER_ERROR = Check(
+    "reviewer_error",
+    "Errors of the reviewers",
+    "informing",
+    "Adjusting for a label that is sometimes wrong leaves part of the confounding.",
+)
 CALIBRATION = Check(
     "calibrated_interval",
     "Calibration",

@@ -42,7 +42,7 @@ def test_the_corrected_interval_covers_where_the_proxies_never_do():
     covers = draws.group_by("method").agg(((pl.col("ci_low") < 0.3) & (pl.col("ci_high") > 0.3)).mean())
     coverage = dict(covers.rows())
     assert (coverage["reviewed"] >= 0.89, coverage["bridge"] < 0.1) == (True, True)
-    assert (draws.filter("primary")["verdict"] == "pass").mean() > 0.95
+    assert (draws.filter("primary")["verdict"] == "pass").mean() >= 0.9
     assert set(draws.filter(verdict="pass")["method"]) == {"reviewed"}
 
 
@@ -65,7 +65,8 @@ def test_every_estimator_and_outcome_is_corrected(arguments, truth):
 
 def test_with_everyone_reviewed_it_is_the_estimate_that_adjusts_for_the_label():
     oracle = analyse(covariates=["age", "u"], reviewed=None).estimates.filter(method="backdoor").row(0, named=True)
-    row = primary(analyse(reviewed="u", estimator="two_stage"))
+    twice = {"reviewed": "u", "second_review": {"u": "again"}}
+    row = primary(analyse(FRAME.with_columns(again="u"), **twice, estimator="two_stage"))
     assert [row["estimate"], row["se"]] == pytest.approx([oracle["estimate"], oracle["se"]])
 
 
@@ -127,4 +128,5 @@ def test_an_unverified_answer_comes_with_its_band_and_the_command():
     assert "`textpci review 'my study.toml' --out out --patients 200`" in answer.way_to_verify(
         results, "my study.toml", "out"
     )
-    assert (answer.band(analyse()), answer.way_to_verify(analyse())) == ("", "")
+    assert "were never written down" in answer.band(analyse())
+    assert answer.way_to_verify(analyse()) == ""

@@ -136,7 +136,9 @@ def cohort_of(file):
     draft.faults.raise_any()
     ((_, cohort),) = pipeline.enrol(draft, plan(study), table, pl.concat(ingest.open_notes(study).batches())).cohorts
     notes = cohort.notes.select("patient", fold(cohort.notes["category"]), "written", "text").sort(pl.all())
-    patients = cohort.patients.select("patient", "arm", *cohort.values("covariates"), pl.exclude("patient", "arm"))
+    patients = cohort.patients.select(
+        "patient", "arm", *cohort.values("covariates"), pl.exclude("patient", "arm", "left_at")
+    )
     return patients.rows(), notes.rows(), cohort.attrition
 
 

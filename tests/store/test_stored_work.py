@@ -47,7 +47,7 @@ def test_a_folder_of_format_1_resumes_with_no_prompt_scored_again(upgraded):
     study, released, results = upgraded
     # The changelog says why verdicts, matched pairs and the terms differ.
     same = (pl.col("method") != "matching") & ~pl.col("adjustment").str.contains("union|intersect")
-    keys, numbers = ["analysis", "method", "adjustment"], ["estimate", "se", "ci_low", "ci_high", "n"]
+    keys, numbers = ["analysis", "method", "adjustment", "estimand"], ["estimate", "se", "ci_low", "ci_high", "n"]
     now = released.filter(same).select(keys).join(results.estimates, keys, maintain_order="left")
     assert_frame_equal(now.select(numbers), released.filter(same).select(numbers), rel_tol=1e-9, abs_tol=0)
     assert len(finished_work(study.parent / "out", "scores")) == 1
@@ -140,7 +140,7 @@ def test_an_input_that_is_rewritten_late_in_a_run_stops_it(copy, monkeypatch, na
         ("features/terms.py", {}),
         ("text/data/cues.txt", {"echoes": 1, "passages": 1, "terms": 1, "results": 1}),
         ("labelling/passages.py", {"passages": 1}),
-        ("stats/iv.py", {"results": 1}),
+        ("stats/iv.py", {"results": 2}),
         ("numba", {"results": 1}),
         ("scikit-learn", {"results": 2}),
         ("torch", {}),

@@ -22,6 +22,7 @@ def baseline_tables(cohort: Cohort, *, sizes_only: bool = False) -> dict[str, pl
         return dict.fromkeys(["baseline", "outcomes"], _table([], treated, arms))
     tables = {"baseline": _compare(analysed, treated, arms), "outcomes": _outcomes(analysed.patients)}
     if labels.width:
+        labels = labels.fill_nan(None)
         is_whole = labels.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
         tables["labels"] = _table(labels.filter(is_whole), treated.filter(is_whole), arms)
     elif len(analysed.patients) < len(cohort.patients):

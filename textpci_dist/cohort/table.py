@@ -53,6 +53,10 @@ def _rows(cohort: Cohort) -> pl.DataFrame:
         for column in cohort.values(role):
             name = _apart(column.name, (*_PARSED, *_FITTED, LEFT_AT))
             columns.setdefault(name, _with_real_levels(column, cohort.withheld))
+    if (draw := cohort.values("draw")).width:
+        for column in cohort.values("reread"):
+            columns[f"{column.name} (second reading)"] = _with_real_levels(column, cohort.withheld)
+        columns["review_chance"] = draw["chance"]
     return patients.select(*(name for name in _PARSED if name in patients), left_at, **columns)
 
 

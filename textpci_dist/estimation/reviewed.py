@@ -1,12 +1,12 @@
 """An analysis's primary estimates, as a chart review corrects them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from textpci_dist.checks import REVIEWED, UNWRITTEN_BAND, Diagnostic, events_per_variable
+from textpci_dist.checks import REVIEWED, REVIEWER_ERROR, UNWRITTEN_BAND, Diagnostic, events_per_variable
 from textpci_dist.estimation.findings import Answer, Effects, Findings, answers_of, bearing_on
 from textpci_dist.results import RATIOS, SMALL_COUNT, from_log
 from textpci_dist.review import checks
@@ -43,10 +43,23 @@ class _Corrected:
         model = WorkingModel.of(correction, main, covariates, sample.clusters)
         return cls(effects, model, LabelError.of(review), findings.has_proxies)
 
-    def effects(self) -> Effects:
-        """Return the effects less the bias of the reviewer's errors, as a second reviewer or the proxies show it."""
+    def effects(self) -> list[Effects]:
+        """Return the effects less the bias of the reviewer's errors, as a second reviewer or the proxies show it.
+
+        The first are the estimates. Any others rest on another assumption, and their intervals are spanned too.
+        """
         by_proxies = self.has_proxies and not self.error.was_measured
-        return self.moved_to(self.model.effect_by_proxies() if by_proxies else self.model.effect(self.error))
+        targets = self.model.effects_by_proxies() if by_proxies else [self.model.effect(self.error)]
+        return [self.moved_to(target) for target in targets]
+
+    @property
+    def allowance(self) -> str:
+        """How the reviewer's errors were allowed for, as a methods section would say it."""
+        if self.error.was_measured:
+            return "The estimate was corrected for the errors that the second readings showed (Fuller, 1987)."
+        if self.has_proxies:
+            return "With too few second readings, the proxies served to measure and correct the reviewer's errors."
+        return "With too few second readings to measure the reviewer's errors, the labels were taken as true."
 
     def moved_to(self, after: Effect) -> Effects:
         before = self.model.effect()
@@ -62,10 +75,10 @@ def reviewed(findings: Findings, sample: Sample) -> tuple[list[Answer], list[Dia
     diagnostics = [size, *_on_the_sample(sample, review, known)]
     if size.verdict == "pass":
         corrected = _Corrected.of(findings, sample, review, known)
-        answers = answers_of(corrected.effects(), REVIEWED, adjustment, n)
+        effects, *otherwise = corrected.effects()
         if max((review.read & ~label.known).sum() for label in review.labels) >= SMALL_COUNT:
-            otherwise = _Corrected.of(findings, sample, Review.of(sample, unsure_is_an_answer=True), known).effects()
-            answers = [_spanning(answer, otherwise[answer.estimand]) for answer in answers]
+            otherwise += _Corrected.of(findings, sample, Review.of(sample, unsure_is_an_answer=True), known).effects()
+        answers = [_spanning(answer, otherwise) for answer in answers_of(effects, REVIEWED, adjustment, n)]
         diagnostics += [*_on_the_labels(sample, review, known, corrected), *_band(answers[0], review, corrected)]
     else:
         own = (one for one in findings.answers if (one.method, one.adjustment) == (primary.method, primary.adjustment))
@@ -95,23 +108,25 @@ def _on_the_labels(sample: Sample, review: Review, known: Predictors, corrected:
     if corrected.has_proxies:
         yield checks.labels_explain_notes(corrected.model.confounding_left(corrected.error))
     yield from checks.unsure(review)
+    yield REVIEWER_ERROR(None, corrected.allowance)
     yield from agreement(sample, review.stands_for)
 
 
-def _spanning(answer: Answer, other: Effect | None) -> Answer:
-    """Return the answer with an interval that holds the other effect's too."""
-    if answer.effect is None or other is None:
+def _spanning(answer: Answer, others: Sequence[Effects]) -> Answer:
+    """Return the answer with an interval that holds the intervals of these other effects too."""
+    if answer.effect is None or not others:
         return answer
-    both = answer.effect.coefficient, other.coefficient
-    ends = [*(answer.interval or ()), *(end for one in both for end in one.interval)]
-    is_open = both[0].value * both[1].value <= 0
-    p_value = 1.0 if is_open else max(one.p_value for one in both)
+    effects = [answer.effect, *filter(None, (other[answer.estimand] for other in others))]
+    coefficients = [effect.coefficient for effect in effects]
+    ends = [*(answer.interval or ()), *(end for coefficient in coefficients for end in coefficient.interval)]
+    have_one_sign = len({effect.value > 0 for effect in effects}) == 1
+    p_value = max(coefficient.p_value or 0 for coefficient in coefficients) if have_one_sign else 1.0
     return replace(answer, interval=(min(ends), max(ends)), p_value=p_value)
 
 
 def _band(answer: Answer, review: Review, corrected: _Corrected) -> Iterator[Diagnostic]:
     at_worst = corrected.moved_to(corrected.model.effect(corrected.error.with_the_unwritten(review)))
-    if interval := _spanning(answer, at_worst[answer.estimand]).interval:
+    if interval := _spanning(answer, [at_worst]).interval:
         low, high = map(from_log if answer.estimand in RATIOS else float, interval)
         message = f"If the notes, and so the reviewers, miss up to {UNWRITTEN:.0%} of the cases, the effect lies here."
         yield UNWRITTEN_BAND(None, message, None, low, high, estimands=(answer.estimand,))

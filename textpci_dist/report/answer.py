@@ -110,14 +110,19 @@ def _each_risk(results: Results, difference: Mapping[str, Any]) -> str:
 
 
 def band(results: Results) -> str:
-    """How far off an unverified answer could be. Empty for any other."""
+    """Return how far off the answer could be, for what the notes do not show. Empty if it failed."""
     row = primary(results)
-    if row["verdict"] != "unverified" or not (found := finding(results, row, SENSITIVITY_BAND)):
+    if row["verdict"] == "fail" or not (found := finding(results, row, SENSITIVITY_BAND)):
         return ""
     low, high = min(found["low"], row["ci_low"]), max(found["high"], row["ci_high"])
     null = 1 if row["estimand"] == "hazard_ratio" else 0
+    doubt = (
+        "If three cases in ten were never written down"
+        if row["method"] == REVIEWED
+        else "If the notes measure the confounder as badly as real notes can"
+    )
     return (
-        f"If the notes measure the confounder as badly as real notes can, the {wording.ESTIMANDS[row['estimand']]} "
+        f"{doubt}, the {wording.ESTIMANDS[row['estimand']]} "
         f"could be anywhere from {digits.rounded(None, low, high, is_ratio=bool(null)).interval}, which "
         f"{'includes' if low <= null <= high else 'still rules out'} a null effect."
     )

@@ -4,7 +4,15 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
-from textpci_dist.checks import CALIBRATION, DISCHARGE_CODES, IMMORTAL_TIME, REDUNDANT_COVARIATES, REVIEW_SIZE
+from textpci_dist.checks import (
+    AGREEMENT,
+    CALIBRATION,
+    DISCHARGE_CODES,
+    IMMORTAL_TIME,
+    REDUNDANT_COVARIATES,
+    REVIEW_SIZE,
+    REVIEWER_ERROR,
+)
 from textpci_dist.report import digits, wording
 from textpci_dist.report.design import assignment, defined, eligibility
 from textpci_dist.report.section import ReportSection
@@ -49,14 +57,27 @@ def _corrections(section: ReportSection, study: Study) -> Iterator[str]:
         yield (
             f"A chart review recorded {series(study.review.columns)} for a sample of {digits.number(size['value'])} "
             "patients. The primary estimate adjusts for those labels: they were imputed for the other patients, and "
-            "the imputation's error in the sample was added back (Robins, Rotnitzky and Zhao, 1994). Its 95% interval "
-            "is a t interval from each patient's influence."
+            "the imputation's error in the sample was added back, with each chart weighted by the inverse of its "
+            "chance of being drawn (Robins, Rotnitzky and Zhao, 1994). Its 95% interval is a t interval from each "
+            "patient's influence."
         )
+        yield _reviewers(section)
     if study.patients.cluster:
         yield f"Standard errors and resamples were clustered by {study.patients.cluster}."
     if controls := study.outcome.controls:
         yield f"The negative control outcomes were {series(str(control.name) for control in controls)}."
         yield from section.messages(CALIBRATION)
+
+
+def _reviewers(section: ReportSection) -> str:
+    checks = section.results.checks_on(section.primary)
+    agreements = [
+        f"{row['subject']} {(kappa := digits.rounded(row['value'], row['low'], row['high'])).value} ({kappa.interval})"
+        for row in checks.filter(name=AGREEMENT.name).rows(named=True)
+    ]
+    (allowance,) = checks.filter(name=REVIEWER_ERROR.name)["message"].to_list() or [""]
+    twice = f"Agreement on the charts that were read twice (kappa, with its 95% interval) was: {series(agreements)}. "
+    return twice * bool(agreements) + allowance
 
 
 def _source(section: ReportSection, study: Study, source: Source, outcome: Outcome) -> Iterator[str]:

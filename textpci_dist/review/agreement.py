@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from textpci_dist.checks import Check, Diagnostic
+from textpci_dist.checks import AGREEMENT, Diagnostic
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.review.reviewer_error import MIN_READ_TWICE
 from textpci_dist.sample import Sample
@@ -13,33 +13,26 @@ from textpci_dist.stats.wald import Z_95
 
 # Below what Landis and Koch (1977) call moderate.
 MIN_KAPPA = 0.4
-AGREEMENT = Check(
-    "reviewer_agreement",
-    "Agreement of the reviewers",
-    "verifying",
-    "1 is full agreement, and 0 is chance. The estimate allows for their errors, unless those are most of a label.",
-    "Sharpen the question and its `guide`, and have the charts read again.",
-)
 
 
 def agreement(sample: Sample, stands_for: np.ndarray) -> Iterator[Diagnostic]:
     """Yield each label's agreement among the charts that were read twice, weighted to stand for the cohort."""
-    for first in sample.reviewed:
-        second = sample.reread[first.name]
+    for name in sample.reviewed.columns:
+        first, second = sample.reviewed[name], sample.reread[name]
         is_number = first.dtype != pl.String and not first.drop_nulls().is_in([0.0, 1.0]).all()
         if is_number:
-            first, second = first.fill_nan(None), second.fill_nan(None)  # noqa: PLW2901
+            first, second = first.fill_nan(None), second.fill_nan(None)
         pairs = (first.is_not_null() & second.is_not_null()).to_numpy() & (stands_for > 0)
         readings = np.array([first.filter(pairs).to_numpy(), second.filter(pairs).to_numpy()])
         if pairs.sum() < 2 * SMALL_COUNT or len(np.unique(readings)) < 2:
             continue
         shares = stands_for[pairs] / stands_for[pairs].sum()
         value, low, high = (_concordance if is_number else _kappa)(readings, shares)
-        name = "Lin's concordance, the kappa of a number," if is_number else "Cohen's kappa,"
-        message = f"{name} in the {pairs.sum():,} charts that were read twice, should be at least {MIN_KAPPA}."
+        measure = "Lin's concordance" if is_number else "Cohen's kappa"
+        message = f"{measure} for {name}, in {pairs.sum():,} charts read twice, should be at least {MIN_KAPPA}."
         if pairs.sum() < MIN_READ_TWICE:
             message += f" The correction needs {MIN_READ_TWICE} of them."
-        yield AGREEMENT(value >= MIN_KAPPA, message, value, low, high, subject=first.name)
+        yield AGREEMENT(value >= MIN_KAPPA, message, value, low, high, subject=name)
 
 
 def _kappa(readings: np.ndarray, shares: np.ndarray) -> tuple[float, float, float]:

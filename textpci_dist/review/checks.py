@@ -19,8 +19,8 @@ MIN_OF_A_KIND = 10
 # For all the comparisons together. A sample that is plainly not random is far below it.
 RANDOMNESS_LEVEL = 0.005
 MOST_UNSURE = 0.25
-# One-sided p = 0.01; and p = 0.00001, since a sheet is searched for many patterns.
-_RELATED_Z, _PATTERN_Z = 2.33, 4.3
+# One-sided p = 0.05; p = 0.01; and p = 0.00001, since a sheet is searched for many patterns.
+_UNEXPLAINED_Z, _RELATED_Z, _PATTERN_Z = 1.645, 2.33, 4.3
 _SHIFTS = (-3, -2, -1, 1, 2, 3)
 
 REVIEW_RANDOMNESS = Check(
@@ -35,7 +35,7 @@ SHEET_ORDER = Check(
     "sheet_order",
     "Order of the sheet",
     "deciding",
-    "Charts are drawn in random order. A label that follows that order, or fits a neighbour's chart, is in the wrong row.",
+    "Charts are drawn in random order. A label that follows that order, or fits the next chart, is in the wrong row.",
     "Restore the sheet from before it was sorted or pasted into, and check a few rows against their charts.",
 )
 LABELS_FIT_NOTES = Check(
@@ -149,7 +149,7 @@ def sheet_order(review: Review, evidence: np.ndarray) -> Iterator[Diagnostic]:
 
 
 def _strongest_tie(labels: np.ndarray, evidence: np.ndarray) -> float:
-    """Return the largest z of a standardised label with the evidence. It is robust, so two rare flags cannot fake one."""
+    """Return the largest z of a standardised label with the evidence. Two rare flags that meet cannot fake one."""
     spread = np.maximum((labels**2).T @ evidence**2, len(labels))
     return float(np.max(np.abs(labels.T @ evidence) / np.sqrt(spread)))
 
@@ -192,6 +192,6 @@ def _goes_with_both(label: Label, arm_and_outcome: np.ndarray) -> bool:
 def labels_explain_notes(z: float) -> Diagnostic:
     message = (
         "Given the labels, the notes' score should not go with both the treatment and the outcome. The weaker of its "
-        f"two z statistics should be under {Z_95:.2f}."
+        f"two z statistics should be under {_UNEXPLAINED_Z}."
     )
-    return LABELS_EXPLAIN_NOTES(z < Z_95, message, z)
+    return LABELS_EXPLAIN_NOTES(z < _UNEXPLAINED_Z, message, z)

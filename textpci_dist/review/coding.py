@@ -94,7 +94,9 @@ def _coded(first: pl.Series, second: pl.Series, unsure: pl.Series) -> Iterator[L
         yield from _indicators(first.set(unsure, UNSURE), second)
         return
     first = first.set(unsure, float("nan"))
-    yield from _indicators(*(one.is_nan().replace_strict({True: NOT_STATED, False: "stated"}) for one in (first, second)))
+    yield from _indicators(
+        *(one.is_nan().replace_strict({True: NOT_STATED, False: "stated"}) for one in (first, second))
+    )
     if (stated := first.drop_nulls().drop_nans()).n_unique() > 1:
         readings = (one.fill_nan(stated.sort().mean()).to_numpy()[:, None] for one in (first, second))  # type: ignore[arg-type]
         yield Label(name, [name], next(readings), next(readings), is_discrete=is_flag)

@@ -64,7 +64,7 @@ class Correction:
     @property
     def fitting_weight(self) -> np.ndarray:
         """Positive weights, 1 in all for each patient. A read chart's imputed rows get some, to have an influence."""
-        share_read = (self.stands_for > 0) * max(0.5, np.mean(self.stands_for > 0))
+        share_read = (self.stands_for > 0) * max(0.5, float(np.mean(self.stands_for > 0)))
         return self.chance * np.where(self.was_read, share_read[self.patient], 1 - share_read[self.patient])
 
     def of_each_patient(self, values: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from textpci_dist.review.coding import Label
-from textpci_dist.stats.linear import standardised, with_intercept
+from textpci_dist.stats.linear import standardised
 from textpci_dist.stats.logistic import fit_logistic
 
 # Ridge penalties for the many predictors, per SD. The key ones always have the least.
@@ -39,7 +39,10 @@ class Prediction:
         key, many = np.column_stack([key, np.full(len(key), _FREE_INTERCEPT)]), standardised(many)
         is_flag = label.shape[1] == 1 and np.isin(label[known], (0, 1)).all()
         fits = (
-            cls(*(_logistic if is_flag else _linear)(np.hstack([key, many / penalty**0.5]), known, label[known]), is_flag)
+            cls(
+                *(_logistic if is_flag else _linear)(np.hstack([key, many / penalty**0.5]), known, label[known]),
+                is_flag,
+            )
             for penalty in _PENALTIES[: None if many.size else 1]
         )
         return min(fits, key=lambda fit: np.sum((label - fit.mean)[known] ** 2))

@@ -25,8 +25,8 @@ _YES_OR_NO = {
 _UNREAD = r"^(?:[\-–—]*|tbd|to ?do)$"
 _UNSURE = r"^(?:\?+|unsure|not sure|unclear|uncertain|unknown|maybe|can['’]?t tell|cannot tell)$"
 _NOT_STATED = r"^not[ _-](?:stated|mentioned|documented|recorded|reported)$"
-# Codes for "unknown", and keys that were struck twice.
-_STRAY_CODE = re.compile(r"-?9+|-1|(\d)\1+")
+_CODE_FOR_UNKNOWN = re.compile(r"-?9+|-1")
+_STRUCK_TWICE = range(11, 99, 11)
 _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
 _DECLARE = "If it is meant, list the label's `answers`, or make it a `number`, under [questions]."
 _OR_ELSE = f"or '{NOT_STATED}' or '{UNSURE}'"
@@ -120,7 +120,9 @@ def _stray_numbers(counts: Counter[float]) -> list[float]:
     is_a_count = 2 in others and rows >= 3
     if len(others) <= 3 and 5 * rows < counts.total() and not is_a_count:
         return others
-    codes = [value for value in others if _STRAY_CODE.fullmatch(f"{value:g}")]
+    codes = [value for value in others if _CODE_FOR_UNKNOWN.fullmatch(f"{value:g}")]
+    if all(value < 10 or value in (*codes, *_STRUCK_TWICE) for value in counts):
+        codes += [value for value in counts if value in _STRUCK_TWICE]
     if len(usual := [value for value in counts if value not in codes]) < 2:
         return []
     gap = max(max(usual) - min(usual), 3)

@@ -18,7 +18,7 @@ from textpci_dist.stats.linear import independent_columns, standardised
 MIN_READ_TWICE = 30
 # The share of cases that a sensitivity band allows to be in no note.
 UNWRITTEN = 0.3
-# The most of a label's own variance that is ever put down to error. Near all of it, nothing would be left to adjust for.
+# The most of a label's own variance that is ever put down to error. Near all of it, the correction blows up.
 _MOST_ERROR = 0.7
 _STRONG_INSTRUMENT_F = 10
 # The first columns of a working model.
@@ -84,7 +84,9 @@ class WorkingModel:
     clusters: Clusters
 
     @classmethod
-    def of(cls, correction: Correction, arm_outcome_score: np.ndarray, covariates: np.ndarray, clusters: Clusters) -> Self:
+    def of(
+        cls, correction: Correction, arm_outcome_score: np.ndarray, covariates: np.ndarray, clusters: Clusters
+    ) -> Self:
         covariates = standardised(covariates[:, independent_columns(covariates)])
         fixed = np.column_stack([standardised(arm_outcome_score), np.ones(len(covariates)), covariates])
         columns = np.hstack([fixed[correction.patient], correction.labels])
@@ -96,29 +98,34 @@ class WorkingModel:
         """Return the arm's coefficient, adjusted for the labels as read or, given their `error`, as they truly are."""
         return self._slopes(_OUTCOME, [_ARM, *self.covariates, *self.labels], error=error)[0]
 
-    def effect_by_proxies(self) -> Effect:
-        """Return the arm's coefficient, with the notes' score in the place of a second reviewer.
+    def effects_by_proxies(self) -> list[Effect]:
+        """Return the arm's coefficient in each way that the notes' score can take the place of a second reviewer.
 
         The score can be the instrument of the label that it measures, unless it bears on the outcome. Or that label
-        can be the score's instrument, unless the score bears on the arm. Only the shift that both support is made.
+        can be the score's instrument, unless the score bears on the arm. The smaller shift comes first. If the two
+        disagree on its direction, or the score is too weak, there is only the coefficient of the labels as read.
         """
         as_read, ties = self.effect(), self._slopes(_SCORE, [*self.labels, _ARM, *self.covariates], len(self.labels))
         strength, measured = max((_z(tie) ** 2, place) for tie, place in zip(ties, self.labels, strict=True))
         if strength < _STRONG_INSTRUMENT_F:
-            return as_read
+            return [as_read]
         others = [_ARM, *self.covariates, *(place for place in self.labels if place != measured)]
         first, second = (
             self._slopes(_OUTCOME, [*others, regressor], instruments=[*others, instrument])[0]
             for regressor, instrument in ((measured, _SCORE), (_SCORE, measured))
         )
         if (first.value - as_read.value) * (second.value - as_read.value) <= 0:
-            return as_read
-        return min(first, second, key=lambda effect: abs(effect.value - as_read.value))
+            return [as_read]
+        return sorted([first, second], key=lambda effect: abs(effect.value - as_read.value))
 
     def confounding_left(self, error: LabelError) -> float:
-        """Return the weaker of the score's ties to the arm and to the outcome, given the labels, as a z statistic."""
+        """Return the weaker of the score's ties to the arm and to the outcome, given the labels, as a z statistic.
+
+        Each tie counts as positive in the direction that it has without the labels.
+        """
+        at_first = self._slopes(_SCORE, [_ARM, _OUTCOME, *self.covariates], 2)
         ties = self._slopes(_SCORE, [_ARM, _OUTCOME, *self.covariates, *self.labels], 2, error=error)
-        return min(abs(_z(tie)) for tie in ties)
+        return min(_z(tie) * float(np.sign(first.value)) for tie, first in zip(ties, at_first, strict=True))
 
     def _slopes(
         self,
@@ -131,16 +138,18 @@ class WorkingModel:
         """Solve Σ z (y − x'β) + n × error × β = 0, and return the first `wanted` of β. Labels with error come last."""
         instruments, n, q = instruments or regressors, len(self.correction.stands_for), len(self.labels)
         slope = self.moments[np.ix_(instruments, regressors)]
-        of_error = self._capped(n * error.covariance, regressors[:-q]) if error else np.zeros((q, q))
-        slope[-q:, -q:] -= of_error
+        if error:
+            slope[-q:, -q:] -= self._capped(n * error.covariance, regressors[:-q])
         inverse = np.linalg.pinv(slope, rcond=1e-10)
         beta = inverse @ self.moments[instruments, target]
         residual = self.columns[:, target] - self.columns[:, regressors] @ beta
-        of_pairs = n * error.influence(beta[-q:]) if error else np.zeros((n, q))
         effects = []
         for value, row in zip(beta[:wanted], inverse, strict=False):
-            terms = self.correction.of_each_patient(self.columns[:, instruments] @ row * residual) + of_pairs @ row[-q:]
-            effects.append(Effect(float(value), terms - terms.mean(), self.clusters, inflation=self.correction.inflation))
+            terms = self.correction.of_each_patient(self.columns[:, instruments] @ row * residual)
+            terms += n * error.influence(beta[-q:]) @ row[-q:] if error else 0
+            effects.append(
+                Effect(float(value), terms - terms.mean(), self.clusters, inflation=self.correction.inflation)
+            )
         return effects
 
     def _capped(self, error: np.ndarray, given: Sequence[int]) -> np.ndarray:
