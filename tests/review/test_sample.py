@@ -127,3 +127,9 @@ def test_notes_that_moved_to_other_ids_cannot_pass(shared_ray, tmp_path):
     draw(tmp_path, tables=(PATIENTS, notes.with_columns(pl.col("text").str.to_uppercase())), review=SHEET)
     with pytest.raises(InputError, match="seem to belong to other people"):
         draw(tmp_path, tables=(PATIENTS, notes.with_columns(pl.col("id").reverse())), review=SHEET)
+
+
+def test_patients_with_no_time_zero_can_be_drawn_if_the_run_keeps_them(shared_ray, tmp_path):
+    patients = PATIENTS.with_columns(pl.when(pl.int_range(len(PATIENTS)) >= 100).then("start"))
+    sample = draw(tmp_path, tables=(patients, NOTES), proximal=COLUMNS)
+    assert pl.read_csv(sample.sheet)["id"].is_in(PATIENTS["id"].head(100).implode()).any()

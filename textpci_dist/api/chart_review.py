@@ -4,7 +4,7 @@ import json
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -21,9 +21,10 @@ from textpci_dist.review.record import uniforms
 from textpci_dist.store.location import Location, exclusive
 from textpci_dist.study.loading import load_study
 from textpci_dist.study.plan import plan
+from textpci_dist.study.study import Study
 from textpci_dist.study.tables import Review
 from textpci_dist.values.markup import plain_text
-from textpci_dist.workspace import open_workspace
+from textpci_dist.workspace import Workspace, open_workspace
 
 FORECAST_SIZES = (100, 200, 400)
 DEFAULT_PATIENTS, MOST_PATIENTS = 200, 10_000
@@ -100,10 +101,7 @@ def review(
     named = list(settings.review.columns if settings.review else settings.questions)
     columns = named or list(proposed_questions(settings))
     with open_workspace(out, **resources) as workspace:
-        # The sheet that the study names may be yet to be written, so the cohort is built without it.
-        unreviewed = settings.model_copy(update={"review": None})
-        tasks = [task for task in plan(unreviewed) if not task.control_for]
-        prepared = pipeline.prepare(unreviewed, tasks, workspace, until="cohort", with_labels=False)
+        prepared = _cohorts(settings, workspace)
     private, sheet = workspace.private, settings.review or Review.model_construct()
     sheet = sheet.model_copy(update={"path": sheet.path or str(private / SHEET_FILE), "columns": tuple(columns)})
     samples = [
@@ -137,6 +135,18 @@ def review(
         "" if named else as_toml(proposed_questions(settings, earlier_run.terms(private))),
         _needed(forecasts, width, prepared, draw) if width else pl.DataFrame(),
     )
+
+
+def _cohorts(study: Study, workspace: Workspace) -> pipeline.Prepared:
+    """Return the cohorts that a run would analyse, with their notes. The study's sheet may be yet to be written."""
+    study = study.model_copy(update={"review": None})
+    tasks = [task for task in plan(study) if not task.control_for]
+    with_notes = pipeline.prepare(study, tasks, workspace, until="cohort", with_labels=False)
+    if not with_notes.corpus or any(pipeline.features_of(study, tasks).values()):
+        return with_notes
+    # A run that reads no notes keeps the patients who lack a time zero, so they must have a chance too.
+    as_run = pipeline.prepare(study, tasks, workspace, until="ingest", with_labels=False)
+    return replace(as_run, base=replace(as_run.base, notes=with_notes.base.notes), corpus=with_notes.corpus)
 
 
 def _write_page(
