@@ -64,9 +64,10 @@ def test_a_label_that_the_notes_do_not_predict_cannot_pass_in_either_analysis():
     noise = pl.when(ROW < 300).then(ROW % 3 == 0)
     arguments = {"time": "days", "event": "died", "candidates": ["x0", "x1", "x3"], "reviewed": "label", "repeats": 1}
     discovery = find_confounders(survival_frame(2000).with_columns(label=noise), treatment="a", **arguments)
-    for results in (analyse(FRAME.with_columns(label=noise)), discovery):
+    # Discovery still adjusts for its terms, but the proximal estimate is left with nothing.
+    for results, verdict in ((analyse(FRAME.with_columns(label=noise)), "fail"), (discovery, "unverified")):
         assert "the question looks wrong" in diagnostic(results, "labels_fit_notes")["message"]
-        assert primary(results)["verdict"] == "unverified"
+        assert primary(results)["verdict"] == verdict
 
 
 @pytest.mark.parametrize(

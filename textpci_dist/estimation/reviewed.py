@@ -104,9 +104,10 @@ def _on_the_labels(sample: Sample, review: Review, known: Predictors, corrected:
     notes, covariates = known.matrix(known.scores, known.terms), known.matrix(known.covariates)
     yield checks.overlap_given_labels(review, known.treated)
     yield from checks.sheet_order(review, np.column_stack([known.joint_score, notes, known.arm_and_outcome]))
-    yield checks.labels_fit_notes(review, notes, covariates, None if corrected.has_proxies else known.arm_and_outcome)
+    fit = checks.labels_fit_notes(review, notes, covariates, None if corrected.has_proxies else known.arm_and_outcome)
+    yield fit
     if corrected.has_proxies:
-        yield checks.labels_explain_notes(corrected.model.confounding_left(corrected.error))
+        yield checks.labels_explain_notes(corrected.model.confounding_left(corrected.error), fit)
     yield from checks.unsure(review)
     yield REVIEWER_ERROR(None, corrected.allowance)
     yield from agreement(sample, review.stands_for)

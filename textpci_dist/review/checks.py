@@ -1,6 +1,7 @@
 """Whether a review's sample is large enough and random, and whether its labels can be believed."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -189,9 +190,11 @@ def _goes_with_both(label: Label, arm_and_outcome: np.ndarray) -> bool:
     return bool(np.abs(values.T @ targets).min(axis=1).max() / np.sqrt(len(values)) >= Z_95)
 
 
-def labels_explain_notes(z: float) -> Diagnostic:
+def labels_explain_notes(z: float, fit: Diagnostic) -> Diagnostic:
+    """If the labels do not even `fit` the notes, the estimate keeps all the confounding that those show, and fails."""
+    check = replace(LABELS_EXPLAIN_NOTES, role="deciding") if fit.verdict == "fail" else LABELS_EXPLAIN_NOTES
     message = (
         "Given the labels, the notes' score should not go with both the treatment and the outcome. The weaker of its "
         f"two z statistics should be under {_UNEXPLAINED_Z}."
     )
-    return LABELS_EXPLAIN_NOTES(z < _UNEXPLAINED_Z, message, z)
+    return check(z < _UNEXPLAINED_Z, message, z)

@@ -37,7 +37,7 @@ class Prediction:
         """`label` (n, columns) is NaN where not known. Only the `many` predictors are shrunk, as far as helps."""
         known = ~np.isnan(label[:, 0])
         key, many = np.column_stack([key, np.full(len(key), _FREE_INTERCEPT)]), standardised(many)
-        is_flag = label.shape[1] == 1 and np.isin(label[known], (0, 1)).all()
+        is_flag = label.shape[1] == 1 and bool(np.isin(label[known], (0, 1)).all())
         fits = (
             cls(
                 *(_logistic if is_flag else _linear)(np.hstack([key, many / penalty**0.5]), known, label[known]),

@@ -83,7 +83,7 @@ class OverlapEstimator:
         """Only the covariates, which come first, narrow these intervals.
 
         The terms were chosen on the same patients, and what a Lasso misses leaves an error that no variance holds.
-        With credit for the terms too, intervals on real terms covered as little as 90%.
+        Giving no credit for their balance leaves some room for it.
         """
         design = self.design
         overlap = OverlapWeights.fit(design.dense(self.columns), design.treated, np.ones(design.n))
