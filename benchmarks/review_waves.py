@@ -7,7 +7,6 @@ DIR holds the modules of generators, `scenarios.py` and `review_scenarios.py`.
 
 import argparse
 import importlib
-import math
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -31,7 +30,8 @@ def generators(folder: Path) -> dict[str, Generator]:
     return {
         "undiagnosed": partial(reviews.perfect, plain.undiagnosed),
         "real_captions": partial(reviews.perfect, plain.real_captions),
-        "rare_both": reviews.rare_both,
+        # The patients of `rare_both`, with the truth on the scale that the proximal analysis estimates.
+        "rare_both": partial(reviews.rare_events, prevalence=0.06, base=0.045, ratio=0.7, scale="risk"),
     }
 
 
@@ -60,11 +60,9 @@ def at_random(frame: pl.DataFrame, seed: int) -> tuple[pl.Series, pl.Series]:
 
 
 def errors(generator: Generator, seed: int) -> list[dict[str, object]]:
-    """Return each design's error. For a time to an event, it is that of the log hazard ratio."""
+    """Return each design's error. For a time to an event, it is that of the risk difference at a year."""
     (frame, truth), rows = generator(seed), []
-    is_survival = "event" in frame
-    outcome = {"time": "y", "event": "event"} if is_survival else {"outcome": "y"}
-    scale = math.log if is_survival else float
+    outcome = {"time": "y", "event": "event", "horizon": 365} if "event" in frame else {"outcome": "y"}
     for design in (at_random, in_two_waves):
         is_read, chance = design(frame, seed)
         reviewed = frame.with_columns(label=pl.when(is_read).then(pl.col("label").cast(pl.Float64)), chance=chance)
@@ -79,11 +77,11 @@ def errors(generator: Generator, seed: int) -> list[dict[str, object]]:
             bootstraps=0,
             **outcome,
         ).estimates.filter(method="reviewed")
-        row = (estimates.filter(estimand="hazard_ratio") if is_survival else estimates).row(0, named=True)
+        row = estimates.row(0, named=True)
         found = {"error": None, "covers": None}
         if row["estimate"] is not None:
-            found = {"error": scale(row["estimate"]) - scale(truth), "covers": row["ci_low"] <= truth <= row["ci_high"]}
-        rows.append({"design": design.__name__, "passes": row["verdict"] == "pass", **found})
+            found = {"error": row["estimate"] - truth, "covers": row["ci_low"] <= truth <= row["ci_high"]}
+        rows.append({"design": design.__name__, "se": row["se"], "passes": row["verdict"] == "pass", **found})
     return rows
 
 
@@ -97,10 +95,11 @@ def summary(generator: Generator, draws: int) -> pl.DataFrame:
             estimated=squared.is_not_null().mean(),
             passes=pl.col("passes").mean(),
             covers=pl.col("covers").mean(),
+            variance=(pl.col("se") ** 2).mean(),
             mse=squared.mean(),
             relative_se=squared.std() / squared.count().sqrt() / squared.mean(),
         )
-        .with_columns(ratio=pl.col("mse") / pl.col("mse").first())
+        .with_columns((pl.col("mse", "variance") / pl.col("mse", "variance").first()).name.suffix("_ratio"))
     )
 
 
@@ -112,7 +111,7 @@ def main() -> None:
     options = parser.parse_args()
     for name, generator in generators(options.cases).items():
         if name in (options.only or [name]):
-            with pl.Config(tbl_cols=-1, tbl_width_chars=200, float_precision=4):
+            with pl.Config(tbl_cols=-1, tbl_width_chars=200, float_precision=6):
                 print(name, summary(generator, options.draws), flush=True)
 
 
