@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from textpci_dist import proximal_effect
+from textpci_dist import find_confounders, proximal_effect
 from textpci_dist.review.record import Record
 from textpci_dist.review.waves import extended
 from textpci_dist.sample import Sample
@@ -30,8 +30,9 @@ def generators(folder: Path) -> dict[str, Generator]:
     return {
         "undiagnosed": partial(reviews.perfect, plain.undiagnosed),
         "real_captions": partial(reviews.perfect, plain.real_captions),
-        # The patients of `rare_both`, with the truth on the scale that the proximal analysis estimates.
-        "rare_both": partial(reviews.rare_events, prevalence=0.06, base=0.045, ratio=0.7, scale="risk"),
+        "rare_both": reviews.rare_both,
+        # The same patients, with the truth on the scale that the proximal analysis estimates.
+        "rare_both_risk": partial(reviews.rare_events, prevalence=0.06, base=0.045, ratio=0.7, scale="risk"),
     }
 
 
@@ -59,35 +60,36 @@ def at_random(frame: pl.DataFrame, seed: int) -> tuple[pl.Series, pl.Series]:
     return pl.Series(is_read), pl.repeat(CHARTS / len(frame), len(frame), eager=True)
 
 
-def errors(generator: Generator, seed: int) -> list[dict[str, object]]:
-    """Return each design's error. For a time to an event, it is that of the risk difference at a year."""
+def errors(generator: Generator, seed: int, *, as_ratio: bool) -> list[dict[str, object]]:
+    """Return each design's error. For a time to an event, it is that of a year's risk or of the log hazard ratio."""
     (frame, truth), rows = generator(seed), []
     outcome = {"time": "y", "event": "event", "horizon": 365} if "event" in frame else {"outcome": "y"}
+    analyse = partial(proximal_effect, w="w", z=["z1", "z2"], bootstraps=0, **outcome)
+    if as_ratio:
+        analyse = partial(find_confounders, candidates=["w", "z1", "z2"], repeats=1, time="y", event="event")
     for design in (at_random, in_two_waves):
         is_read, chance = design(frame, seed)
         reviewed = frame.with_columns(label=pl.when(is_read).then(pl.col("label").cast(pl.Float64)), chance=chance)
-        estimates = proximal_effect(
+        estimates = analyse(
             reviewed,
             treatment="a",
-            w="w",
-            z=["z1", "z2"],
             covariates=frame.select("^(age|sex)$").columns,
             reviewed="label",
             review_chance="chance",
-            bootstraps=0,
-            **outcome,
         ).estimates.filter(method="reviewed")
         row = estimates.row(0, named=True)
         found = {"error": None, "covers": None}
         if row["estimate"] is not None:
-            found = {"error": row["estimate"] - truth, "covers": row["ci_low"] <= truth <= row["ci_high"]}
+            error = np.log(row["estimate"] / truth) if as_ratio else row["estimate"] - truth
+            found = {"error": error, "covers": row["ci_low"] <= truth <= row["ci_high"]}
         rows.append({"design": design.__name__, "se": row["se"], "passes": row["verdict"] == "pass", **found})
     return rows
 
 
-def summary(generator: Generator, draws: int) -> pl.DataFrame:
+def summary(generator: Generator, draws: int, *, as_ratio: bool) -> pl.DataFrame:
     """A draw with no estimate, as when the sample has too few events, is left out of its design's error."""
-    rows = pl.DataFrame([row for seed in range(draws) for row in errors(generator, seed)], infer_schema_length=None)
+    drawn = [row for seed in range(draws) for row in errors(generator, seed, as_ratio=as_ratio)]
+    rows = pl.DataFrame(drawn, infer_schema_length=None)
     squared = pl.col("error") ** 2
     return (
         rows.group_by("design", maintain_order=True)
@@ -112,7 +114,7 @@ def main() -> None:
     for name, generator in generators(options.cases).items():
         if name in (options.only or [name]):
             with pl.Config(tbl_cols=-1, tbl_width_chars=200, float_precision=6):
-                print(name, summary(generator, options.draws), flush=True)
+                print(name, summary(generator, options.draws, as_ratio=name == "rare_both"), flush=True)
 
 
 if __name__ == "__main__":

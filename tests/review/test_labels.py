@@ -84,6 +84,13 @@ def test_not_stated_is_an_answer_and_one_doubt_keeps_the_other_labels():
     assert (row := primary(results))["ci_low"] < 0.3 < row["ci_high"]
 
 
+def test_a_rare_stage_joins_its_neighbour():
+    stage = pl.when(ROW < 200).then(pl.col("u").replace_strict({False: "I", True: "III"}))
+    with_a_few = pl.when(pl.col("u") & (pl.col("u").cum_sum() <= 3)).then(pl.lit("IV")).otherwise(stage)
+    pooled, plain = (primary(analyse(FRAME.with_columns(label=label))) for label in (with_a_few, stage))
+    assert pooled["estimate"] == pytest.approx(plain["estimate"])
+
+
 def test_the_two_reviewers_must_spell_alike():
     stage = pl.when(ROW < 200).then(pl.col("u").replace_strict({False: "I", True: "IIIA"}))
     frame = FRAME.with_columns(label=stage, second=pl.when(ROW < 60).then(stage.replace("IIIA", "3a")))

@@ -75,9 +75,10 @@ def _reviewers(section: ReportSection) -> str:
         f"{row['subject']} {(kappa := digits.rounded(row['value'], row['low'], row['high'])).value} ({kappa.interval})"
         for row in checks.filter(name=AGREEMENT.name).rows(named=True)
     ]
-    (allowance,) = checks.filter(name=REVIEWER_ERROR.name)["message"].to_list() or [""]
-    twice = f"Agreement on the charts that were read twice (kappa, with its 95% interval) was: {series(agreements)}. "
-    return twice * bool(agreements) + allowance
+    allowance = " ".join(checks.filter(name=REVIEWER_ERROR.name)["message"])
+    if not agreements:
+        return allowance
+    return f"On the charts that were read twice, kappa (95% interval) was: {series(agreements)}. {allowance}"
 
 
 def _source(section: ReportSection, study: Study, source: Source, outcome: Outcome) -> Iterator[str]:

@@ -103,13 +103,20 @@ def _coded(first: pl.Series, second: pl.Series, unsure: pl.Series) -> Iterator[L
 
 
 def _indicators(first: pl.Series, second: pl.Series) -> Iterator[Label]:
-    """Answers that a handful of charts have are pooled, since no model could learn their effect."""
+    """Answers that a handful of charts have are pooled, since no model could learn their effect.
+
+    If even together they are a handful, each joins the answer that sorts before it, as stage IV joins III.
+    """
     counts = first.alias("level").drop_nulls().value_counts().sort("count", "level", descending=[True, False])
     common = counts.filter(pl.col("count") >= SMALL_COUNT)["level"].to_list()
-    groups = {level: [level] for level in sorted(common[1:])}
+    groups = {level: [level] for level in sorted(common)}
     if (rare := counts.filter(pl.col("count") < SMALL_COUNT))["count"].sum() >= SMALL_COUNT:
         groups[_RARE] = rare["level"].to_list()
-    if common and groups:
+    elif common:
+        for level in rare["level"]:
+            groups[max((other for other in common if other < level), default=min(common))].append(level)
+    if common and len(groups) > 1:
+        del groups[common[0]]
         readings = (
             np.column_stack([reading.is_in(levels).cast(pl.Float64).to_numpy() for levels in groups.values()])
             for reading in (first, second)
