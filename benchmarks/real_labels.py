@@ -19,7 +19,7 @@ WAVES = (70, 200)
 LABELS = {
     "HANCOCK": {
         "t_stage": pl.col("pT_stage").str.extract(r"(T[1-4])"),
-        "nodes": pl.col("node_positive").cast(pl.String),
+        "nodes": "N" + pl.col("node_positive").cast(pl.Int8).cast(pl.String),
         "site": pl.col("primary_tumor_site"),
     },
     "LUAD": {"stage": pl.col("pathologic_stage").str.extract(r"Stage (IV|III|II|I)")},
