@@ -1,6 +1,6 @@
 """Reading a study's patients, chart review and notes, from files or from a database."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -82,15 +82,10 @@ def with_review_found(study: Study, private: Location | None) -> Study:
         in_sheet = review.model_copy(update={"path": str(file)})
         sheet = Sheet.read(in_sheet, study, review.columns, may_lack_labels=True)
         if sheet.is_filled.any():
-            columns = _having(study, review.columns, sheet.labels.columns)
-            return study.model_copy(update={"review": in_sheet.model_copy(update={"columns": columns})})
-    columns = _having(study, review.columns, _in_patients_table(study, review.columns))
-    return study.model_copy(update={"review": review.model_copy(update={"columns": columns}) if columns else None})
-
-
-def _having(study: Study, labels: Sequence[str], present: Collection[str]) -> tuple[str, ...]:
-    """A question may be yet to be asked. Any other label stays, so that its absence is a fault."""
-    return tuple(name for name in labels if name.lower() in present or not study.question(name))
+            return study.model_copy(update={"review": in_sheet})
+    # Once any label is there, one that is not is a fault: its heading may only have been retyped.
+    has_begun = _in_patients_table(study, review.columns) or not all(map(study.question, review.columns))
+    return study.model_copy(update={"review": review if has_begun else None})
 
 
 def _in_patients_table(study: Study, names: Sequence[str]) -> set[str]:
@@ -99,7 +94,7 @@ def _in_patients_table(study: Study, names: Sequence[str]) -> set[str]:
     if study.source is None:
         first = format_of(find_files(study.patients.path)[0], study.patients)
         found |= set(first.header([study.patients.id.lower(), *wanted]).keys)
-    return found
+    return found & wanted.keys()
 
 
 def read_review(

@@ -32,7 +32,7 @@ class Sample:
 
     A chart review gives each label's first reading in `reviewed` and its second in `reread`: null where there is
     none or the reviewer was unsure, and NaN for a number that is not stated. `draw` says whose chart was `read`, with
-    what `chance`, and at what `place` in the order of drawing.
+    what `chance`, at what `place` in the order of drawing, and in what `row` of the sheet.
     """
 
     treated: pl.Series

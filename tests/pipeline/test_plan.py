@@ -78,7 +78,7 @@ def test_that_analysis_gets_the_review_the_controls_and_clusters(shared_ray, tmp
             "patients": {"path": "toy.csv", "cluster": cluster},
             "treatment": {"column": "a"},
             "outcome": {"column": "y", "negative_controls": [control]},
-            "review": {"columns": ["label"]},
+            "review": {"columns": ["label"], "random": True},
             "toy": {},
         }
         return primary(results_of(write_study(tmp_path, settings), tmp_path / "out"))

@@ -1,5 +1,6 @@
 """What a reviewer may type, and what is refused as a slip."""
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -47,6 +48,8 @@ def test_each_answer_has_one_spelling(question, cells, answers):
         (None, [0, 1], 9),
         *((None, ["1", "2", "3", "4"], slip) for slip in ("9", "22", "99")),
         (None, ["35", "50", "62"], "999"),
+        (None, ["35", "50", "62"], "605"),
+        (Question(ask="In what year?", number={}), ["2011", "2015", "2020"], "202"),
         (None, ["I", "II", "IIIA"], "3a"),
         (None, ["I", "II", "IIIA"], "Stage II"),
         (None, ["mild", "moderate", "severe"], "modrate"),
@@ -64,6 +67,7 @@ def test_a_slip_is_refused_by_its_row(question, usual, slip):
         [0] * 50 + [1] * 20 + [2, 2, 2, 3, 4, 6, 9, 11],
         [20, 35, 44, 55, 60, 66, 99],
         ["IIA", "IIB", "IIIA"] * 20 + ["IIIB"],
+        np.random.default_rng(0).lognormal(0, 1.5, 300).tolist(),
         ["male"] * 40 + ["female"],
         ["her2+", "her2-"] * 20,
     ],

@@ -109,7 +109,7 @@ def test_a_reviewer_who_stops_early_has_the_chances_of_a_smaller_draw(folder, tm
     smaller.fill()
     folder.draw(400)
     folder.fill(120)
-    assert folder.reviewed().drop("place").equals(smaller.reviewed().drop("place"))
+    assert folder.reviewed().drop("place", "row").equals(smaller.reviewed().drop("place", "row"))
 
 
 def test_a_sample_from_another_cohort_fails_until_what_it_lacks_has_been_read(folder):
@@ -184,7 +184,7 @@ def test_labels_that_were_copied_into_the_patients_table_keep_their_chances(fold
     folder.fill()
     expected = folder.reviewed()
     folder.export(PEOPLE.join(folder.rows(), on="id", how="left", maintain_order="left"))
-    assert folder.reviewed(review={"path": None}).equals(expected)
+    assert folder.reviewed(review={"path": None}).drop("row").equals(expected.drop("row"))
 
 
 def test_a_workbook_behind_a_link_is_extended_in_place(folder):
@@ -212,7 +212,7 @@ def test_a_workbook_behind_a_link_is_extended_in_place(folder):
     assert [row[:3] for row in rows[2:102]] == list(book.active.values)[2:]
     assert (saved.active["A3"].comment.text, saved["guide"]["A1"].value) == ("Ask again", "=1+1")
     assert (saved.active["D2"].value, saved.active["D2"].data_type) == ("=other", "s")
-    assert folder.reviewed(review=named).drop("place").equals(before.drop("place"))
+    assert folder.reviewed(review=named).drop("place", "row").equals(before.drop("place", "row"))
     assert len(list((folder.out / "private/earlier_sheets").glob("*real.xlsx"))) == 1
 
 
@@ -270,7 +270,7 @@ def test_a_repeated_patient_is_a_further_reading_in_any_order_of_rows(folder):
     (unnamed := pl.concat([again, first]).drop("reviewer")).write_csv(folder.sheet)
     expected = folder.reviewed()
     unnamed.reverse().write_csv(folder.sheet)
-    assert (folder.reviewed().equals(expected), expected["second"].count()) == (True, 20)
+    assert (folder.reviewed().drop("row").equals(expected.drop("row")), expected["second"].count()) == (True, 20)
 
 
 @pytest.mark.parametrize("section", [None, {"path": None}])
@@ -286,6 +286,9 @@ def test_questions_are_answered_by_the_output_folder_or_else_the_table(folder, s
     assert check(folder.study(**study)).levels == {}
     assert main(["check", str(folder.study(**study)), "--out", str(folder.out)]) == 0
     assert "label holds: no, yes." in capsys.readouterr().out
+    folder.rows().with_columns(pl.col("label").alias("frail (y/n)")).write_csv(folder.sheet)
+    with pytest.raises(InputError, match="no column 'frail'"):
+        folder.results(**study | {"questions": QUESTIONS | {"frail": {"ask": "Is the patient frail?"}}})
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from sklearn.metrics import cohen_kappa_score, recall_score, roc_auc_score
 from tests.review.test_correction import FRAME, ROW, analyse, undiagnosed
 from tests.support import diagnostic, primary, survival_frame
 from textpci_dist import InputError, find_confounders
-from textpci_dist.review.checks import sheet_order
 from textpci_dist.review.coding import Label, Review
+from textpci_dist.review.sheet_order import sheet_order
 
 LARGE = undiagnosed(n=30_000, reviewed=4000)
 TWICE = {"second_review": {"label": "second"}}
@@ -41,6 +41,21 @@ def test_a_reviewers_errors_are_taken_out(settings):
     # Two reviewers who make the same errors show none, but the notes do.
     assert diagnostic(as_read, "labels_explain_notes")["verdict"] == "fail"
     assert primary(as_read)["verdict"] == "unverified"
+
+
+def test_second_readings_that_are_copies_or_of_another_label_do_not_hide_a_labels_errors():
+    frame = read_twice(LARGE, LARGE["u"], 4000, 1500).with_columns(other=pl.when(ROW < 4000).then(ROW % 3 == 0))
+    frame = frame.with_columns(copy="label", other_again=pl.when(ROW < 1500).then("other"))
+    assert covers(primary(analyse(frame, second_review={"label": "copy"})))
+    results = analyse(frame, reviewed=["label", "other"], second_review={"other": "other_again"})
+    assert abs((row := primary(results))["estimate"] - 0.3) < 2.5 * row["se"]
+    assert "too few second readings of label," in diagnostic(results, "reviewer_error")["message"]
+
+
+@pytest.mark.parametrize("rescaled", [pl.col("label") * 1e5, pl.col("label") * 1e-5, pl.col("label") + 2000])
+def test_a_labels_unit_changes_nothing(rescaled):
+    frame = FRAME.with_columns(label=pl.col("label") + pl.Series(np.random.default_rng(7).normal(0, 0.2, len(FRAME))))
+    assert_frame_equal(analyse(frame.with_columns(rescaled)).estimates, analyse(frame).estimates)
 
 
 def test_a_second_reviewer_corrects_a_hazard_ratio_in_discovery():
@@ -76,16 +91,23 @@ def test_a_label_that_the_notes_do_not_predict_cannot_pass_in_either_analysis():
         (lambda labels: labels, "No column"),
         (np.sort, "sorted"),
         (lambda labels: np.roll(labels, 1), "shifted"),
-        (lambda labels: np.r_[labels[:60], np.roll(labels[60:], -2)], "shifted"),
+        (lambda labels: np.roll(labels, 7), "shifted"),
+        (lambda labels: np.r_[labels[:100], np.roll(labels[100:], -2)], "shifted"),
     ],
 )
-def test_a_sorted_or_shifted_column_is_named_among_sound_ones(spoil, said):
+@pytest.mark.parametrize("reordered", [False, True], ids=["as drawn", "after the rows were sorted by id"])
+def test_a_sorted_or_shifted_column_is_named_among_sound_ones(spoil, said, reordered):
     rng = np.random.default_rng(0)
     truth = (rng.random((2, 200)) < 0.3).astype(float)
     evidence, none = truth.T + rng.normal(0, 0.4, (200, 2)), np.full((200, 1), np.nan)
     sound = Label("sound", ["sound"], truth[0][:, None], none, is_discrete=True)
     spoilt = replace(sound, name="spoilt", first=spoil(truth[1])[:, None])
-    (found,) = sheet_order(Review([sound, spoilt], [], np.ones(200, bool), np.ones(200), np.arange(200.0)), evidence)
+    rows, ones = np.arange(200.0), np.ones(200)
+    review = Review([sound, spoilt], [], ones > 0, ones, rng.permutation(rows) if reordered else rows, rows)
+    (found,) = sheet_order(review, evidence)
+    if said == "No column":
+        by_label = np.argsort(np.argsort(truth[1], stable=True)).astype(float)
+        assert [one.verdict for one in sheet_order(replace(review, row=by_label), evidence)] == ["pass"]
     assert said in found.message
     assert (found.verdict == "fail") == ("spoilt" in found.message) == (said != "No column")
 

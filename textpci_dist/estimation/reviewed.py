@@ -17,6 +17,7 @@ from textpci_dist.review.correction import Correction
 from textpci_dist.review.imputation import Imputation
 from textpci_dist.review.predictors import Predictors
 from textpci_dist.review.reviewer_error import UNWRITTEN, LabelError, WorkingModel, shifted
+from textpci_dist.review.sheet_order import sheet_order
 from textpci_dist.sample import Sample
 from textpci_dist.stats.influence import Effect
 from textpci_dist.values.covariates import dummy_coded
@@ -48,18 +49,21 @@ class _Corrected:
 
         The first are the estimates. Any others rest on another assumption, and their intervals are spanned too.
         """
-        by_proxies = self.has_proxies and not self.error.was_measured
-        targets = self.model.effects_by_proxies() if by_proxies else [self.model.effect(self.error)]
+        targets = self.model.effects_with_proxies(self.error) if self.has_proxies else [self.model.effect(self.error)]
         return [self.moved_to(target) for target in targets]
 
-    @property
-    def allowance(self) -> str:
-        """How the reviewer's errors were allowed for, as a methods section would say it."""
-        if self.error.was_measured:
-            return "The estimate was corrected for the errors that the second readings showed (Fuller, 1987)."
-        if self.has_proxies:
-            return "With too few second readings, the proxies served to measure and correct the reviewer's errors."
-        return "With too few second readings to measure the reviewer's errors, the labels were taken as true."
+    def allowance(self, review: Review) -> str:
+        """Return how the reviewer's errors were allowed for, as a methods section would say it."""
+        of_columns = [label.name for label in review.labels for _ in label.columns]
+        lacking = ", ".join(dict.fromkeys(np.array(of_columns)[~self.error.measured]))
+        twice = "The estimate was corrected for the errors that the second readings showed (Fuller, 1987). "
+        otherwise = (
+            "the proxies served to correct the errors in the label that they measure"
+            if self.has_proxies
+            else "the labels were taken as true"
+        )
+        once = f"With too few second readings of {lacking}, {otherwise}."
+        return (twice * bool(self.error.measured.any()) + once * bool(lacking)).strip()
 
     def moved_to(self, after: Effect) -> Effects:
         before = self.model.effect()
@@ -103,13 +107,13 @@ def _on_the_sample(sample: Sample, review: Review, known: Predictors) -> Iterato
 def _on_the_labels(sample: Sample, review: Review, known: Predictors, corrected: _Corrected) -> Iterator[Diagnostic]:
     notes, covariates = known.matrix(known.scores, known.terms), known.matrix(known.covariates)
     yield checks.overlap_given_labels(review, known.treated)
-    yield from checks.sheet_order(review, np.column_stack([known.joint_score, notes, known.arm_and_outcome]))
+    yield from sheet_order(review, np.column_stack([known.joint_score, notes, known.arm_and_outcome]))
     fit = checks.labels_fit_notes(review, notes, covariates, None if corrected.has_proxies else known.arm_and_outcome)
     yield fit
     if corrected.has_proxies:
         yield checks.labels_explain_notes(corrected.model.confounding_left(corrected.error), fit)
     yield from checks.unsure(review)
-    yield REVIEWER_ERROR(None, corrected.allowance)
+    yield REVIEWER_ERROR(None, corrected.allowance(review))
     yield from agreement(sample, review.stands_for)
 
 

@@ -14,8 +14,8 @@ from textpci_dist.values.covariates import shareable_levels
 from textpci_dist.values.numbers import numbers
 
 # The columns that a sheet adds to the table beside the labels: each patient's chance of being among the charts that
-# were read, and their place in the order of drawing.
-CHANCE, PLACE = "review: chance", "review: place"
+# were read, their place in the order of drawing, and their row in the sheet.
+CHANCE, PLACE, SHEET_ROW = "review: chance", "review: place", "review: row"
 
 
 def second_column(label: str) -> str:
@@ -35,8 +35,9 @@ def with_review(cohort: Cohort, study: Study, faults: Faults) -> Cohort:
             values = _typed(pl.concat([first, second]), study)
             cohort = cohort.with_variables("reviewed", [values.head(len(first))])
             cohort = cohort.with_variables("reread", [values.tail(len(first))])
-    place = table.frame.get_column(PLACE, default=pl.repeat(None, len(read), dtype=pl.Int64, eager=True))
-    draw = [read.alias("read"), place.alias("place")]
+    unknown = pl.repeat(None, len(read), dtype=pl.Int64, eager=True)
+    place, row = (table.frame.get_column(name, default=unknown) for name in (PLACE, SHEET_ROW))
+    draw = [read.alias("read"), place.alias("place"), row.alias("row")]
     with faults.noting():
         draw.append(_chances(table, study.review.chance).alias("chance"))
     return cohort.with_variables("draw", draw)

@@ -20,9 +20,8 @@ MIN_OF_A_KIND = 10
 # For all the comparisons together. A sample that is plainly not random is far below it.
 RANDOMNESS_LEVEL = 0.005
 MOST_UNSURE = 0.25
-# One-sided p = 0.05; p = 0.01; and p = 0.00001, since a sheet is searched for many patterns.
-_UNEXPLAINED_Z, _RELATED_Z, _PATTERN_Z = 1.645, 2.33, 4.3
-_SHIFTS = (-3, -2, -1, 1, 2, 3)
+# One-sided p = 0.05, and p = 0.01.
+_UNEXPLAINED_Z, _RELATED_Z = 1.645, 2.33
 
 REVIEW_RANDOMNESS = Check(
     "review_randomness",
@@ -31,13 +30,6 @@ REVIEW_RANDOMNESS = Check(
     "The reviewed patients must stand for everyone. They do not if they were picked, or if hard charts were skipped.",
     "Draw the sample with `textpci review`, and fill in the sheet from the top with no gaps. Write 'unsure' for a "
     "chart that you cannot decide.",
-)
-SHEET_ORDER = Check(
-    "sheet_order",
-    "Order of the sheet",
-    "deciding",
-    "Charts are drawn in random order. A label that follows that order, or fits the next chart, is in the wrong row.",
-    "Restore the sheet from before it was sorted or pasted into, and check a few rows against their charts.",
 )
 LABELS_FIT_NOTES = Check(
     "labels_fit_notes",
@@ -128,31 +120,6 @@ def unsure(review: Review) -> Iterator[Diagnostic]:
     if (share := shares[name := max(shares, key=shares.__getitem__)]) * review.read.sum() >= SMALL_COUNT:
         message = f"The share of the charts read that lack an answer on {name} should be at most {MOST_UNSURE}."
         yield UNSURE_LABELS(share <= MOST_UNSURE, message, share)
-
-
-def sheet_order(review: Review, evidence: np.ndarray) -> Iterator[Diagnostic]:
-    """Look for a sorted or shifted column. `evidence` (n, k) is what should go with a patient's own labels."""
-    drawn = np.flatnonzero(review.read & np.isfinite(review.place))
-    if len(drawn := drawn[np.argsort(review.place[drawn])]) < MIN_REVIEWED:
-        return
-    evidence = standardised(evidence[drawn])
-    for label in review.labels:
-        values = standardised(np.where(label.known[:, None], label.first, np.nanmean(label.first, axis=0))[drawn])
-        # A sorted column is like itself a row on. The waves of a draw differ a little too, so it must be plain.
-        if np.mean(values[1:] * values[:-1], axis=0).max() > max(0.5, _PATTERN_Z / np.sqrt(len(drawn))):
-            yield SHEET_ORDER(False, f"The column {label.name} looks sorted: its answers come in long runs.")
-            return
-        for shift in _SHIFTS:
-            if _strongest_tie(values, np.roll(evidence, shift, axis=0)) > _PATTERN_Z:
-                yield SHEET_ORDER(False, f"The column {label.name} looks shifted: it fits the charts of other rows.")
-                return
-    yield SHEET_ORDER(True, "No column looks sorted or shifted.")
-
-
-def _strongest_tie(labels: np.ndarray, evidence: np.ndarray) -> float:
-    """Return the largest z of a standardised label with the evidence. Two rare flags that meet cannot fake one."""
-    spread = np.maximum((labels**2).T @ evidence**2, len(labels))
-    return float(np.max(np.abs(labels.T @ evidence) / np.sqrt(spread)))
 
 
 def labels_fit_notes(

@@ -37,7 +37,8 @@ class Label:
 class Review:
     """The labels that vary, and for each patient whether their chart was `read`, its `chance` and its `place`.
 
-    `place` is NaN unless the order of drawing is known. `constant` names the labels that have a single answer.
+    `place` is in the order of drawing, and `row` in that of the sheet. Each is NaN where it is not known. `constant`
+    names the labels that have a single answer.
     """
 
     labels: list[Label]
@@ -45,6 +46,7 @@ class Review:
     read: np.ndarray
     chance: np.ndarray
     place: np.ndarray
+    row: np.ndarray
 
     @classmethod
     def of(cls, sample: Sample, *, unsure_is_an_answer: bool = False) -> Self:
@@ -58,7 +60,8 @@ class Review:
             coded = list(_coded(first, second, unsure))
             labels += coded
             constant += [] if coded else [name]
-        return cls(labels, constant, read.to_numpy(), chance, sample.draw["place"].cast(pl.Float64).to_numpy())
+        place, row = sample.draw.select("place", "row").cast(pl.Float64).to_numpy().T
+        return cls(labels, constant, read.to_numpy(), chance, place, row)
 
     @cached_property
     def first(self) -> np.ndarray:
@@ -97,8 +100,10 @@ def _coded(first: pl.Series, second: pl.Series, unsure: pl.Series) -> Iterator[L
     yield from _indicators(
         *(one.is_nan().replace_strict({True: NOT_STATED, False: "stated"}) for one in (first, second))
     )
-    if (stated := first.drop_nulls().drop_nans()).n_unique() > 1:
-        readings = (one.fill_nan(stated.sort().mean()).to_numpy()[:, None] for one in (first, second))  # type: ignore[arg-type]
+    if (stated := first.drop_nulls().drop_nans().sort().to_numpy()).size and stated[0] < stated[-1]:
+        # A number is put in SDs, so that its unit cannot upset the linear algebra.
+        centre, unit = (0, 1) if is_flag else (stated.mean(), stated.std())
+        readings = (((one - centre) / unit).fill_nan(0).to_numpy()[:, None] for one in (first, second))
         yield Label(name, [name], next(readings), next(readings), is_discrete=is_flag)
 
 

@@ -1,5 +1,6 @@
 """What a finished run in the output folder can tell the next draw."""
 
+import math
 import re
 from collections.abc import Collection, Mapping
 
@@ -7,6 +8,8 @@ import polars as pl
 
 from textpci_dist.checks import REVIEWED
 from textpci_dist.cohort.table import ID
+from textpci_dist.results import RATIOS
+from textpci_dist.stats.wald import Z_95
 from textpci_dist.store.location import Location
 
 MOST_TERMS = 5
@@ -39,13 +42,17 @@ def terms(private: Location) -> list[str]:
 
 
 def reviewed_error(private: Location, task: Mapping[str, str | None], label: str) -> tuple[int, float] | None:
-    """Return the number of charts behind this task's reviewed estimate, and its standard error."""
+    """Return the number of charts behind this task's reviewed estimate, and the error that its width implies."""
     estimates, cohort = _table(private.parent / "estimates.csv"), _table(private / "cohort.parquet")
     if estimates is None or cohort is None or label not in cohort:
         return None
     same = (pl.col(key).eq_missing(value) for key, value in task.items() if key in estimates)
-    errors = estimates.filter(*same, method=REVIEWED, primary="true")["se"].drop_nulls()
-    return (cohort[label].count(), float(errors[0])) if len(errors) else None
+    rows = estimates.filter(*same, method=REVIEWED, primary="true").drop_nulls("ci_low")
+    if rows.is_empty():
+        return None
+    low, high = map(float, rows.select("ci_low", "ci_high").row(0))
+    width = math.log(high / low) if rows["estimand"][0] in RATIOS else high - low
+    return cohort[label].count(), width / (2 * Z_95)
 
 
 def _table(file: Location) -> pl.DataFrame | None:

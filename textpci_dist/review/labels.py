@@ -92,6 +92,8 @@ def _measurements(given: Column, dtype: pl.DataType, number: Number) -> pl.Serie
         given.refuse(values < number.low, f"below the question's limit of {number.low:g}", "Correct it.")
     if number.high is not None and (values > number.high).any():
         given.refuse(values > number.high, f"above the question's limit of {number.high:g}", "Correct it.")
+    if number.low is None or number.high is None:
+        _refuse_outliers(given, values)
     return values.cast(pl.String)
 
 
@@ -110,7 +112,26 @@ def _undeclared(given: Column, dtype: pl.DataType, *, categorical: bool) -> pl.S
     elif strays := _stray_numbers(Counter(values.drop_nulls())):
         fix = f"Correct it, or write '{NOT_STATED}' or '{UNSURE}'. {_DECLARE}"
         given.refuse(values.is_in(strays), "a number unlike the column's others", fix)
+    else:
+        _refuse_outliers(given, values)
     return values.cast(pl.String)
+
+
+def _refuse_outliers(given: Column, values: pl.Series) -> None:
+    """Refuse a few numbers that lie further from the rest than those do from each other, as 605 for 60 does.
+
+    A high one must stand apart on the log scale too, so that a skewed measurement keeps its tail.
+    """
+    in_order = values.drop_nulls().sort().to_list()
+    for count in range(len(in_order) // 20, 0, -1):
+        lowest, highest, above = in_order[0], in_order[-count - 1], in_order[-count]
+        shift = 0 if lowest > 0 else 1 - lowest
+        is_high = above - highest > max(highest - lowest, 3 * (in_order[-1] % 1 == 0))
+        is_high &= (above + shift) / (highest + shift) > ((highest + shift) / (lowest + shift)) ** 0.5
+        is_low = in_order[count] - in_order[count - 1] > 3 * (in_order[-1] - in_order[count]) > 0
+        if (is_high and lowest < highest) or is_low:
+            fix = "Correct it. If it is meant, give the question a `number` with `low` and `high` under [questions]."
+            given.refuse(values >= above if is_high else values < in_order[count], "far from the other numbers", fix)
 
 
 def _stray_numbers(counts: Counter[float]) -> list[float]:

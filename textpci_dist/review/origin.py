@@ -10,7 +10,7 @@ from textpci_dist.checks import REVIEWED, Check, Diagnostic
 from textpci_dist.cohort.cohort import Cohort
 from textpci_dist.results import SMALL_COUNT
 from textpci_dist.review import unrecorded
-from textpci_dist.review.attach import CHANCE, PLACE, second_column
+from textpci_dist.review.attach import CHANCE, PLACE, SHEET_ROW, second_column
 from textpci_dist.review.fingerprints import other_people
 from textpci_dist.review.record import Record
 from textpci_dist.study.study import Study
@@ -63,6 +63,10 @@ class Origin:
         """Return the cohort with the chances and places in its table, and without the labels that do not apply."""
         assert study.review
         patients = cohort.patients["patient"]
+        if self.listed is not None and len(self.listed):
+            rows = patients.replace_strict(self.listed, range(len(self.listed)), default=None, return_dtype=pl.Int64)
+            frame = cohort.table.frame.with_columns(rows.alias(SHEET_ROW))
+            cohort = replace(cohort, table=replace(cohort.table, frame=frame))
         if self.record is None:
             return cohort, self
         drawn = self.record.drawn

@@ -30,26 +30,25 @@ class LabelError:
     """The `covariance` (q, q) of the errors in one reading.
 
     If charts were read twice, `gaps` (n, q) are the differences over √2, and `shares` (n,) each pair's weight.
+    `measured` (q,) marks the columns that have enough pairs.
     """
 
     covariance: np.ndarray
     gaps: np.ndarray
     shares: np.ndarray
+    measured: np.ndarray
 
     @classmethod
     def of(cls, review: Review) -> Self:
         """Return what two reviewers who err independently show. A label with too few second readings shows none."""
         gaps = (review.first - review.second) / np.sqrt(2)
-        gaps[:, np.isfinite(gaps).sum(axis=0) < MIN_READ_TWICE] = np.nan
+        measured = np.isfinite(gaps).sum(axis=0) >= MIN_READ_TWICE
+        gaps[:, ~measured] = np.nan
         weights = review.stands_for * np.isfinite(gaps).any(axis=1)
         shares = weights / (weights.sum() or 1)
         # A label that only some of the pairs have must count as if all had it.
         gaps = np.nan_to_num(gaps) / np.sqrt((shares @ np.isfinite(gaps)).clip(1e-12))
-        return cls((gaps.T * shares) @ gaps, gaps, shares)
-
-    @property
-    def was_measured(self) -> bool:
-        return bool(self.shares.any())
+        return cls((gaps.T * shares) @ gaps, gaps, shares, measured)
 
     def with_the_unwritten(self, review: Review) -> Self:
         """Return the error if, besides, the notes miss some cases of each yes or no, and as much of any other label."""
@@ -98,25 +97,32 @@ class WorkingModel:
         """Return the arm's coefficient, adjusted for the labels as read or, given their `error`, as they truly are."""
         return self._slopes(_OUTCOME, [_ARM, *self.covariates, *self.labels], error=error)[0]
 
-    def effects_by_proxies(self) -> list[Effect]:
-        """Return the arm's coefficient in each way that the notes' score can take the place of a second reviewer.
+    def effects_with_proxies(self, error: LabelError) -> list[Effect]:
+        """Return the arm's coefficient, and any others that the interval must span.
 
-        The score can be the instrument of the label that it measures, unless it bears on the outcome. Or that label
-        can be the score's instrument, unless the score bears on the arm. The smaller shift comes first. If the two
-        disagree on its direction, or the score is too weak, there is only the coefficient of the labels as read.
+        The notes' score stands in for a second reviewer of the label that it measures, unless one has shown errors
+        in it. Readings that never differ may be copies, so they set the estimate but not the interval.
         """
-        as_read, ties = self.effect(), self._slopes(_SCORE, [*self.labels, _ARM, *self.covariates], len(self.labels))
-        strength, measured = max((_z(tie) ** 2, place) for tie, place in zip(ties, self.labels, strict=True))
-        if strength < _STRONG_INSTRUMENT_F:
-            return [as_read]
-        others = [_ARM, *self.covariates, *(place for place in self.labels if place != measured)]
+        corrected = self.effect(error)
+        ties = self._slopes(_SCORE, [*self.labels, _ARM, *self.covariates], len(self.labels))
+        strength, label = max((_z(tie) ** 2, label) for label, tie in enumerate(ties))
+        if strength < _STRONG_INSTRUMENT_F or error.covariance[label, label] > 0:
+            return [corrected]
+        by_proxies = [corrected + shift for shift in self._shifts_by_score(self.labels[label])] or [corrected]
+        return [corrected, *by_proxies] if error.measured[label] else by_proxies
+
+    def _shifts_by_score(self, label: int) -> list[Effect]:
+        """Return the two ways in which the score corrects a label, the smaller first; none if they go opposite ways.
+
+        The score can be the label's instrument, unless it bears on the outcome. Or the label can be the score's
+        instrument, unless the score bears on the arm.
+        """
+        as_read, others = self.effect(), [_ARM, *self.covariates, *(place for place in self.labels if place != label)]
         first, second = (
-            self._slopes(_OUTCOME, [*others, regressor], instruments=[*others, instrument])[0]
-            for regressor, instrument in ((measured, _SCORE), (_SCORE, measured))
+            self._slopes(_OUTCOME, [*others, regressor], instruments=[*others, instrument])[0] - as_read
+            for regressor, instrument in ((label, _SCORE), (_SCORE, label))
         )
-        if (first.value - as_read.value) * (second.value - as_read.value) <= 0:
-            return [as_read]
-        return sorted([first, second], key=lambda effect: abs(effect.value - as_read.value))
+        return sorted([first, second], key=lambda shift: abs(shift.value)) if first.value * second.value > 0 else []
 
     def confounding_left(self, error: LabelError) -> float:
         """Return the weaker of the score's ties to the arm and to the outcome, given the labels, as a z statistic.
