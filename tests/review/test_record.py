@@ -288,7 +288,7 @@ def test_questions_are_answered_by_the_output_folder_or_else_the_table(folder, s
     assert "label holds: no, yes." in capsys.readouterr().out
     folder.rows().with_columns(pl.col("label").alias("frail (y/n)")).write_csv(folder.sheet)
     with pytest.raises(InputError, match="no column 'frail'"):
-        folder.results(**study | {"questions": QUESTIONS | {"frail": {"ask": "Is the patient frail?"}}})
+        folder.results(questions=QUESTIONS | {"frail": {"ask": "Is the patient frail?"}}, review=None)
 
 
 @pytest.fixture
