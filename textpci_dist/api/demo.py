@@ -18,7 +18,7 @@ from textpci_dist.store.location import Location
 from textpci_dist.workspace import private_folder
 
 PATIENTS, REVIEWED = 6000, 400
-# The share of the simulated second reviewer's answers that are wrong.
+# The share of each simulated reviewer's answers that are wrong.
 SLIPS = 0.02
 
 
@@ -31,11 +31,11 @@ def steps(out: str | os.PathLike[str], **resources: Any) -> Iterator[tuple[str, 
     (study := folder / "study.toml").write_bytes(settings.encode())
     yield "1. From the notes alone", str(study), run(str(study), out, **resources)
 
-    # The simulated reviewer has sheets apart, so that one which a user is filling in stays as it is.
+    # The simulated reviewers have sheets apart, so that one which a user is filling in stays as it is.
     sample = review(str(study), out, REVIEWED, **resources)
     labels, reread = (_true_labels(sheet, hospital.conditions) for sheet in (sample.sheet, sample.second_sheet))
-    (folder / "reviewed.csv").write_bytes(labels.write_csv().encode())
-    (folder / "reviewed_second.csv").write_bytes(_with_slips(reread).write_csv().encode())
+    (folder / "reviewed.csv").write_bytes(_with_slips(labels, reviewer=1).write_csv().encode())
+    (folder / "reviewed_second.csv").write_bytes(_with_slips(reread, reviewer=2).write_csv().encode())
     (folder / RECORD_FILE).write_bytes((folder.parent / RECORD_FILE).read_bytes())
     section = f'\n[review]\npath = "reviewed.csv"\ncolumns = {json.dumps(labels.columns[1:])}\n'
     (study := folder / "reviewed.toml").write_bytes((settings + section).encode())
@@ -48,7 +48,7 @@ def _true_labels(sheet: str | None, conditions: pl.DataFrame) -> pl.DataFrame:
     return drawn.join(conditions, on="patient_id", maintain_order="left")
 
 
-def _with_slips(labels: pl.DataFrame) -> pl.DataFrame:
-    rng = np.random.default_rng(0)
+def _with_slips(labels: pl.DataFrame, reviewer: int) -> pl.DataFrame:
+    rng = np.random.default_rng(reviewer)
     answers = labels.drop("patient_id")
     return labels.with_columns(label.cast(pl.Boolean) ^ pl.Series(rng.random(len(labels)) < SLIPS) for label in answers)
