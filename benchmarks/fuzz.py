@@ -10,6 +10,7 @@ import gzip
 import random
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -85,10 +86,14 @@ def cases(count: int) -> Iterator[tuple[str, str]]:
 
 
 def seconds(read: Callable[[str], object], opening: str, unit: str, characters: int) -> float:
-    text, start = (opening + unit * (characters // len(unit)))[:characters], time.process_time()
-    with suppress(InputError):
-        read(text)
-    return time.process_time() - start
+    text = (opening + unit * (characters // len(unit)))[:characters]
+
+    def attempt() -> None:
+        with suppress(InputError):
+            read(text)
+
+    # timeit pauses the garbage collector, whose full pass costs as much as all else that the process has loaded.
+    return timeit.timeit(attempt, timer=time.process_time, number=1)
 
 
 def too_slow(count: int, characters: int) -> Iterator[str]:
